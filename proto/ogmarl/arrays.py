@@ -1,0 +1,17 @@
+"""The array types of the source, and named arrays as the state of things."""
+
+from typing import Any
+
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Arrays = dict[str, Array]
+
+
+def nested(prefix: str, arrays: Arrays) -> Arrays:
+    return {f"{prefix}/{key}": value for key, value in arrays.items()}
+
+
+def under(prefix: str, arrays: Arrays) -> Arrays:
+    """The inverse of `nested`."""
+    return {key[len(prefix) + 1 :]: value for key, value in arrays.items() if key.startswith(f"{prefix}/")}

@@ -1,0 +1,37 @@
+"""Values to protobuf messages and back."""
+
+import numpy as np
+
+from ogmarl.arrays import Array
+from ogmarl.errors import BadPeer
+from ogmarl.plans import Plan
+from ogmarl.v1 import control_pb2
+
+
+def encode_array(values: Array) -> bytes:
+    return np.asarray(values, "<f8").tobytes()
+
+
+def decode_array(data: bytes, size: int, what: str) -> Array:
+    """`what` names the array and its sender in a refusal."""
+    if len(data) != 8 * size:
+        raise BadPeer(f"{what} has the wrong size: {len(data)} bytes, not {8 * size}")
+    values = np.frombuffer(data, "<f8")
+    if not np.isfinite(values).all():
+        raise BadPeer(f"{what} holds NaN or infinity")
+    return values
+
+
+def encode_schedules(plan: Plan, names: list[str]) -> dict[str, control_pb2.Schedule]:
+    """Each agent's part in a plan."""
+    schedules = [control_pb2.Schedule(scale=plan.scale) for _ in names]
+    for round_ in plan.rounds:
+        parts = [
+            schedule.rounds.add(own=own, previous=round_.previous)
+            for schedule, own in zip(schedules, round_.own, strict=True)
+        ]
+        links = round_.links.tocoo()
+        for receiver, sender, weight in zip(links.row, links.col, links.data, strict=True):
+            parts[sender].send.append(names[receiver])
+            parts[receiver].receive[names[sender]] = weight
+    return dict(zip(names, schedules, strict=True))

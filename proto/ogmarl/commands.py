@@ -1,0 +1,42 @@
+"""What the three commands share. Heavy imports wait until a command runs, so that `--help` is instant."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ogmarl.errors import reported
+
+TopologyPath = Annotated[Path, typer.Argument(help="The topology file.", show_default=False)]
+State = Annotated[Path, typer.Option(help="The folder for this process's logs and checkpoints.")]
+Listen = Annotated[
+    str | None, typer.Option(metavar="HOST:PORT", help="Where to listen, if not on the topology's address.")
+]
+
+
+def new_app(description: str) -> typer.Typer:
+    app = typer.Typer(
+        help=description,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,  # they would print local variables, keys among them
+    )
+
+    @app.callback()
+    def before_any_command(context: typer.Context) -> None:
+        # Libraries read these as they are imported, and the processes that we start inherit them.
+        for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
+            os.environ.setdefault(name, "1")  # several default thread pools throttle each other
+        os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # we report its failures in our own words
+        context.with_resource(reported())
+
+    return app
+
+
+def run_standalone(role: str, topology: Path, name: str | None, state: Path, listen: str | None) -> None:
+    from ogmarl.launch import load_role, standalone
+
+    launch = standalone(topology, name, state, listen)
+    load_role(role)(launch, lambda port: None)

@@ -1,0 +1,198 @@
+"""What agents and the environment server have in common: joining a run, heartbeats, checkpoints and leaving."""
+
+import asyncio
+import logging
+import os
+import re
+import signal
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Coroutine
+from pathlib import Path
+from typing import Any
+
+import grpc
+from pydantic import ValidationError
+
+from ogmarl import rpc
+from ogmarl.arrays import Arrays
+from ogmarl.errors import BadInput, Failure
+from ogmarl.launch import Launch, Ready
+from ogmarl.mqtt import Connection
+from ogmarl.storage import Checkpoints, write_atomically
+from ogmarl.topology.schema import Topology
+from ogmarl.v1 import control_pb2 as pb
+from ogmarl.v1 import control_pb2_grpc
+
+BUSY_SECONDS = 5  # a run that has been heard from this lately keeps the member to itself
+log = logging.getLogger(__name__)
+
+
+def fixed_settings(topology: Topology) -> dict[str, object]:
+    """What a host takes from its own file alone: who it talks to, and what code it imports."""
+    edges = topology.graph.edges
+    return {
+        "agents": topology.names,
+        **{f"the address of {agent.name}": agent.address for agent in topology.agents},
+        "env_server.address": topology.env_server.address,
+        "graph": sorted({tuple(sorted(edge)) for edge in edges}) if edges else topology.graph.name,
+        "graph.weights": topology.graph.weights,
+        "env": "built-in" if topology.env.built_in else topology.env.id,
+        "model.reward": topology.model.reward if ":" in topology.model.reward else "learned or known",
+    }
+
+
+class Member(ABC):
+    topology: Topology  # the orchestrator's, once joined
+    connection: Connection
+    checkpoints: Checkpoints
+
+    def __init__(self, launch: Launch) -> None:
+        self.launch, self.topology = launch, launch.topology
+        self.session = ""
+        self.steps = 0
+        self._heard = time.monotonic()
+        self._failure = ""
+        self._tasks: list[asyncio.Task[None]] = []
+        self._joining = asyncio.Lock()
+        self._leaving: asyncio.Queue[str] = asyncio.Queue()
+
+    @abstractmethod
+    def register(self, server: grpc.aio.Server) -> None:
+        """Add the member's own services."""
+
+    @abstractmethod
+    async def enter(self, settings: pb.Settings, folder: Path, rollback: int | None) -> pb.Joined:
+        """Take up a session from the latest checkpoint, forgetting any steps after `rollback`."""
+
+    @abstractmethod
+    async def snapshot(self) -> Arrays:
+        """What `enter` needs in order to go on from here."""
+
+    @abstractmethod
+    async def leave(self) -> None:
+        """Save and release what the session holds."""
+
+    def hear(self, roster: pb.Roster) -> None:  # noqa: B027
+        """Act on a heartbeat."""
+
+    def run_in_background(self, work: Coroutine[Any, Any, None]) -> None:
+        """For as long as the session lasts. If the work fails, the next heartbeat says so."""
+
+        async def watched() -> None:
+            try:
+                await work
+            except Exception as error:
+                log.error("%s", error, exc_info=not isinstance(error, Failure))
+                self._failure = str(error) or repr(error)
+
+        self._tasks.append(asyncio.create_task(watched()))
+
+    async def serve(self, ready: Ready) -> None:
+        """Until the orchestrator says farewell or falls silent, or a signal arrives."""
+        logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
+        server, port = rpc.listen(self.launch.listen, self.launch.bundle)
+        control_pb2_grpc.add_MemberServicer_to_server(self, server)  # type: ignore[arg-type]
+        self.register(server)
+        await server.start()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, self._leaving.put_nowait, "")
+        log.info("%s is waiting for the orchestrator on port %d", self.launch.name or self.launch.identity, port)
+        ready(port)
+        watchdog = asyncio.create_task(self._watch_orchestrator())
+        failure = await self._leaving.get()
+        watchdog.cancel()
+        await server.stop(grace=0.5)
+        await self._end_session()
+        if failure:
+            raise Failure(failure)
+
+    @rpc.command
+    async def Greet(self, greeting: pb.Greeting) -> pb.Holdings:
+        self._accept(greeting)
+        sound, damaged = Checkpoints(self._folder(greeting.run)).survey()
+        return pb.Holdings(checkpoints=sound, damaged=damaged)
+
+    @rpc.command
+    async def Join(self, settings: pb.Settings) -> pb.Joined:
+        async with self._joining:
+            topology = self._accept(settings.greeting)
+            if self.session not in ("", settings.session) and time.monotonic() - self._heard < BUSY_SECONDS:
+                raise rpc.Unavailable("busy with another run")
+            await self._end_session()
+            self.topology, self._failure = topology, ""
+            folder = self._folder(settings.greeting.run)
+            self.checkpoints = Checkpoints(folder)
+            self.connection = Connection(settings, self.launch.identity, self.launch.tls)
+
+            # A member may have been away through several resumes. It applies each rollback once.
+            applied = folder / "rollbacks"
+            rollback = min(settings.rollbacks[int(applied.read_text()) if applied.exists() else 0 :], default=None)
+            if rollback is not None:
+                self.checkpoints.roll_back(rollback)
+            joined = await self.enter(settings, folder, rollback)
+            write_atomically(applied, b"%d" % len(settings.rollbacks))
+            self.session, self._heard, joined.pid = settings.session, time.monotonic(), os.getpid()
+            log.info("joined run %s", settings.greeting.run)
+            return joined
+
+    @rpc.command
+    async def Heartbeat(self, roster: pb.Roster) -> pb.Health:
+        if roster.session != self.session:
+            return pb.Health(joined=False)
+        self._heard = time.monotonic()
+        self.hear(roster)
+        return pb.Health(joined=True, broker_trouble=self.connection.trouble, failure=self._failure, steps=self.steps)
+
+    @rpc.command
+    async def Checkpoint(self, moment: pb.Moment) -> pb.Empty:
+        self.require_session()
+        await asyncio.to_thread(self.checkpoints.save, moment.steps, await self.snapshot())
+        return pb.Empty()
+
+    @rpc.command
+    async def Finish(self, farewell: pb.Farewell) -> pb.Empty:
+        self._leaving.put_nowait(farewell.failure and f"the run failed: {farewell.failure}")
+        return pb.Empty()
+
+    def require_session(self) -> None:
+        if not self.session:
+            raise rpc.Unavailable("has not joined the run")
+
+    def _folder(self, run: str) -> Path:
+        return self.launch.state / self.launch.identity / run
+
+    def _accept(self, greeting: pb.Greeting) -> Topology:
+        """The orchestrator's topology, unless it differs from this host's in what must be the same."""
+        if greeting.protocol != rpc.PROTOCOL:
+            raise BadInput(f"speaks protocol {rpc.PROTOCOL}, the orchestrator {greeting.protocol}; upgrade both")
+        if not re.fullmatch(r"[0-9a-f]{8,32}", greeting.run):
+            raise BadInput("the run's id is malformed")
+        try:
+            theirs = Topology.model_validate_json(greeting.topology)
+        except ValidationError as error:
+            raise BadInput(f"cannot read the orchestrator's topology; is it another version? {error}") from None
+        own = fixed_settings(self.launch.topology)
+        for key, value in fixed_settings(theirs).items():
+            if own[key] != value:
+                difference = f"its topology differs in {key}: it has {own[key]}, the orchestrator has {value}"
+                log.error("%s", difference)
+                raise BadInput(difference)
+        return theirs
+
+    async def _end_session(self) -> None:
+        had_session, self.session = bool(self.session), ""
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        self._tasks.clear()
+        if had_session:
+            await self.leave()
+
+    async def _watch_orchestrator(self) -> None:
+        while time.monotonic() - self._heard < (patience := self.topology.timeouts.orchestrator):
+            await asyncio.sleep(min(1.0, patience / 4))
+        self._leaving.put_nowait(
+            f"no word from the orchestrator for {patience:g} s (timeouts.orchestrator); "
+            f"the state is saved in {self.launch.state}"
+        )

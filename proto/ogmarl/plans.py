@@ -1,0 +1,113 @@
+"""Gossip plans: rounds of sending and mixing that leave agents with the sum of their vectors."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice, repeat
+
+import networkx as nx
+import numpy as np
+from scipy.sparse import csr_array
+
+from ogmarl import limits
+from ogmarl.arrays import Array
+from ogmarl.graph import Network
+from ogmarl.topology.schema import Gossip, Invalid
+
+EXACT = 1e-10
+AUTO_BUDGET = 4  # `auto` takes `fitted` while that needs at most this many times the tree's messages
+
+
+@dataclass(frozen=True)
+class Round:
+    """x ← links @ x + own · x + previous · (x of the round before). Each link is one message."""
+
+    links: csr_array
+    own: Array
+    previous: float = 0.0
+
+    def apply(self, x: Array, before: Array) -> Array:
+        mixed: Array = self.links @ x + self.own[:, None] * x
+        return mixed + self.previous * before if self.previous else mixed
+
+
+@dataclass(frozen=True)
+class Plan:
+    method: str
+    rounds: tuple[Round, ...]
+    scale: float = 1.0  # applied after the last round
+    error: float = 0.0  # max|result − 1| when run on the identity
+
+    @property
+    def messages(self) -> int:
+        return sum(round_.links.nnz for round_ in self.rounds)
+
+
+def plan_consensus(network: Network, gossip: Gossip) -> Plan:
+    """A certified plan by the chosen method. Raises Invalid if that method cannot be exact on this graph."""
+    count = len(network.names)
+    if gossip.method == "average":
+        rounds = repeat(_mixing(network.weights), limits.GOSSIP_ROUNDS if gossip.rounds is None else gossip.rounds)
+        plan = _certify("average", rounds, count, scale=count, stop=gossip.rounds is None)
+        if gossip.rounds is None and plan.error > EXACT:
+            raise Invalid(("gossip", "method"), f"average is not exact in {limits.GOSSIP_ROUNDS} rounds; use tree")
+        return plan
+    if gossip.method != "tree":
+        affordable = AUTO_BUDGET * (count - 1) // max(1, network.graph.number_of_edges())
+        rounds_ = islice(_fitted(network.weights), affordable if gossip.method == "auto" else None)
+        plan = _certify("fitted", rounds_, count, scale=count, stop=True)
+        if plan.error <= EXACT:
+            return plan
+        if gossip.method == "fitted":
+            raise Invalid(("gossip", "method"), "rounding keeps fitted from being exact on this graph; use tree")
+    _, gather, spread = plan_tree(network)
+    return _certify("tree", iter(gather.rounds + spread.rounds), count, scale=1, stop=False)
+
+
+def plan_tree(network: Network) -> tuple[str, Plan, Plan]:
+    """The root of a shallow spanning tree, a plan that sums up to it, and a plan that copies down from it."""
+    graph, count = network.graph, len(network.names)
+    far = list(nx.single_source_shortest_path_length(graph, 0))[-1]
+    longest = list(nx.single_source_shortest_path(graph, far).values())[-1]
+    root = longest[len(longest) // 2]
+    parent = dict(nx.bfs_predecessors(graph, root))
+    up, down = [], []
+    for layer in islice(nx.bfs_layers(graph, root), 1, None):
+        parents, ones = [parent[node] for node in layer], np.ones(len(layer))
+        up.append(Round(csr_array((ones, (parents, layer)), (count, count)), np.ones(count)))
+        down.append(Round(csr_array((ones, (layer, parents)), (count, count)), 1.0 - np.isin(range(count), layer)))
+    return network.names[root], Plan("gather", tuple(reversed(up))), Plan("spread", tuple(down))
+
+
+def _certify(method: str, rounds: Iterator[Round], count: int, scale: float, stop: bool) -> Plan:
+    """Run the rounds on the identity matrix; with `stop`, only until they are exact."""
+    x = before = np.eye(count)
+    taken = []
+    for round_ in rounds:
+        if stop and np.abs(scale * x - 1).max() <= EXACT:
+            break
+        x, before = round_.apply(x, before), x
+        taken.append(round_)
+    return Plan(method, tuple(taken), scale, float(np.nan_to_num(np.abs(scale * x - 1).max(), nan=np.inf)))
+
+
+def _mixing(weights: Array) -> Round:
+    return Round(csr_array(weights - np.diag(weights.diagonal())), weights.diagonal())
+
+
+def _fitted(weights: Array) -> Iterator[Round]:
+    """x ← a W x + b x + c x_prev: the polynomials that are orthogonal on W's spectrum, each with p(1) = 1."""
+    symmetric = (weights + weights.T) / 2
+    np.fill_diagonal(symmetric, symmetric.diagonal() + 1 - symmetric.sum(1))
+    mixing = _mixing(symmetric)
+    lam = np.linalg.eigvalsh(symmetric)[:-1]
+    lam = lam[np.diff(lam, prepend=-np.inf) > 1e-9]
+    mass = 1 - lam  # ⟨f, g⟩ = Σ (1 − λ) f g
+    p, q = np.ones_like(lam), np.zeros_like(lam)
+    for _ in range(2 * len(lam) + 10):  # rounding makes tree-like graphs need more rounds than eigenvalues
+        if not mass @ (p * p) > 0:
+            return
+        alpha = mass @ (lam * p * p) / (mass @ (p * p))
+        gamma = mass @ (lam * p * q) / (mass @ (q * q)) if q.any() else 0.0
+        a, b, c = np.array([1, -alpha, -gamma]) / (1 - alpha - gamma)
+        yield Round(a * mixing.links, a * mixing.own + b, c)
+        p, q = (a * lam + b) * p + c * q, p

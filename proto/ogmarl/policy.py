@@ -1,0 +1,99 @@
+"""A trained policy: how it acts, and how it is saved and opened. Needs no torch."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from safetensors import SafetensorError
+
+from ogmarl.arrays import Array
+from ogmarl.errors import BadInput
+from ogmarl.names import slug
+from ogmarl.spaces import Spaces
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Observations to network inputs: [u, sin(u F + b), 1], with u = (o − centre) · gain near [−1, 1]."""
+
+    centre: Array
+    gain: Array
+    frequencies: Array
+    phases: Array
+
+    @property
+    def size(self) -> int:
+        return len(self.centre) + len(self.phases) + 1
+
+    def __call__(self, observation: Array) -> Array:
+        u = ((observation - self.centre) * self.gain).astype(np.float32)
+        one = np.ones((*u.shape[:-1], 1), np.float32)
+        return np.concatenate([u, np.sin(u @ self.frequencies + self.phases), one], axis=-1)
+
+
+@dataclass(frozen=True)
+class Policy:
+    """Deterministic: NumPy in, NumPy out, in the environment's own units. Takes batches too."""
+
+    spaces: Spaces
+    encoder: Encoder
+    layers: tuple[Array, ...]  # ReLU between them; the encoder's constant input serves as the bias
+
+    def __call__(self, observation: Any) -> Any:
+        try:
+            flat = self.spaces.observation.flatten(observation)
+        except ValueError as error:
+            raise ValueError(f"the observation {error}") from None
+        if not np.isfinite(flat).all():
+            raise ValueError("the observation holds NaN or infinity")
+        return self.spaces.action.unflatten(self.act(flat))
+
+    def act(self, observation: Array) -> Array:
+        """The flat action for a flat observation."""
+        x = self.encoder(observation)
+        for layer in self.layers[:-1]:
+            x = np.maximum(x @ layer, 0)
+        return self.spaces.from_unit(np.tanh(x @ self.layers[-1]))
+
+    def to_bytes(self) -> bytes:
+        tensors = {
+            "format": np.array([FORMAT]),
+            "spaces": np.frombuffer(self.spaces.model_dump_json().encode(), np.uint8),
+            **vars(self.encoder),
+            **{f"layer.{i}": layer for i, layer in enumerate(self.layers)},
+        }
+        return safetensors.numpy.save({key: np.ascontiguousarray(value) for key, value in tensors.items()})
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Policy":
+        """Raises ValueError for anything but a policy of a known format."""
+        try:
+            tensors = safetensors.numpy.load(data)
+            if (found := tensors.pop("format").item()) != FORMAT:
+                raise ValueError(f"it has format {found} and this version reads {FORMAT}; upgrade ogmarl")
+            spaces = Spaces.model_validate_json(tensors.pop("spaces").tobytes())
+            encoder = Encoder(*(tensors.pop(key) for key in ("centre", "gain", "frequencies", "phases")))
+            return cls(spaces, encoder, tuple(tensors[f"layer.{i}"] for i in range(len(tensors))))
+        except (SafetensorError, KeyError) as error:
+            raise ValueError(f"it is damaged ({error})") from None
+
+
+def policy_path(run: Path, name: str) -> Path:
+    return run / "policies" / f"{slug(name)}.safetensors"
+
+
+def load_policy(run: str | os.PathLike[str], name: str) -> Policy:
+    """Open the policy of the agent called `name` from a run folder."""
+    path = policy_path(Path(run), name)
+    try:
+        return Policy.from_bytes(path.read_bytes())
+    except FileNotFoundError:
+        saved = ", ".join(sorted(file.stem for file in path.parent.glob("*.safetensors"))) or "none"
+        raise BadInput(f"{run} holds no policy for {name!r} (policies there: {saved})") from None
+    except ValueError as error:
+        raise BadInput(f"cannot open {path}: {error}") from None

@@ -1,0 +1,66 @@
+"""Users' own code, named as module:attribute in this process's own topology file."""
+
+import importlib
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from ogmarl.errors import BadInput, EnvironmentFailed, Failure
+
+OURS = ("agent", "env_server", "orchestrator")
+PACKAGES = {"cv2": "opencv-python", "yaml": "pyyaml", "sklearn": "scikit-learn", "PIL": "pillow"}
+
+
+def users_traceback(error: BaseException) -> str:
+    """The traceback from the first frame that is neither ours nor the import system's."""
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_globals.get("__name__", "").split(".")[0] in ("importlib", "pkgutil"):
+        frames = frames.tb_next
+    return "".join(traceback.format_exception(type(error), error, frames)).rstrip()
+
+
+@contextmanager
+def users_code(what: str, kind: type[Failure] = EnvironmentFailed) -> Iterator[None]:
+    """Report whatever the block raises as a fault in `what`, with the user's own traceback."""
+    try:
+        yield
+    except Failure:
+        raise
+    except ModuleNotFoundError as error:
+        package = (error.name or "").split(".")[0]
+        hint = f"; install it with `pip install {PACKAGES.get(package, package)}`, or put it beside the topology"
+        raise kind(f"{what}: {error}{hint if package and package not in sys.modules else ''}") from None
+    except (Exception, SystemExit) as error:
+        error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next  # drops this function's frame
+        raise kind(f"{what} raised:\n{users_traceback(error)}") from None
+
+
+@contextmanager
+def beside(folder: Path) -> Iterator[None]:
+    """Let imports find modules in `folder`, even one such as agent.py that shares a name with our packages."""
+    clashes = [name for name in OURS if (folder / f"{name}.py").exists() or (folder / name / "__init__.py").exists()]
+    hidden = {name: sys.modules.pop(name) for name in list(sys.modules) if name.split(".")[0] in clashes}
+    sys.path.insert(0, str(folder))
+    importlib.invalidate_caches()
+    try:
+        yield
+    finally:
+        sys.modules.update(hidden)
+        sys.path.append(sys.path.pop(sys.path.index(str(folder))))  # for late imports, behind everything installed
+
+
+def load_callable(reference: str, folder: Path) -> Any:
+    with users_code(f"importing {reference}", BadInput), beside(folder):
+        module, _, name = reference.partition(":")
+        importlib.import_module(module)
+        try:
+            found = resolve_name(reference)
+        except AttributeError:
+            raise BadInput(f"the module {module} has no {name!r}") from None
+    if not callable(found):
+        raise BadInput(f"{reference} is not callable")
+    return found

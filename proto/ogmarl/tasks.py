@@ -1,0 +1,44 @@
+"""Built-in tasks, found by entry point, and the kernels that they may ship."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from importlib.metadata import entry_points
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from ogmarl.arrays import Array
+
+Part = Literal["observation", "action", "next_observation"]
+RewardFunction = Callable[[Any, Any, Any], Array]
+
+
+@dataclass(frozen=True)
+class Term:
+    """One term of a kernel, over some parts of a transition.
+
+    With `grid` and `lengthscale` (in the environment's units), the inducing points are a fixed grid with that
+    many points along each axis of the bounds. Without them, points and lengthscales are fitted.
+    """
+
+    kind: Literal["linear", "rbf", "matern"]
+    over: tuple[Part, ...]
+    grid: int = 0
+    lengthscale: float = 0.0
+
+
+@dataclass(frozen=True)
+class Task:
+    make: Callable[..., Any]  # (agents, seed, **options) -> ParallelEnv
+    options: type[BaseModel]  # validated with the number of agents as `context`
+    reward: Callable[..., RewardFunction]  # (**options) -> the known reward
+    kernels: Mapping[str, tuple[Term, ...]] = field(default_factory=dict)  # by head
+
+
+def task_names() -> list[str]:
+    return sorted(entry_points(group="ogmarl.tasks").names)
+
+
+def load_task(name: str) -> Task | None:
+    """The built-in task of that name, if there is one."""
+    return next((point.load() for point in entry_points(group="ogmarl.tasks", name=name)), None)

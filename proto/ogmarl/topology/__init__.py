@@ -1,0 +1,1 @@
+"""The topology file: its schema, and how it is read."""

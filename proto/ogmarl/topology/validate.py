@@ -1,0 +1,88 @@
+"""From a source to a topology that can run: the schema, then the checks that span keys."""
+
+from collections import Counter
+from collections.abc import Sequence
+from urllib.parse import urlsplit
+
+from pydantic import ValidationError
+
+from ogmarl.graph import Network
+from ogmarl.names import ENV_SERVER, identity
+from ogmarl.plans import plan_consensus
+from ogmarl.tasks import load_task
+from ogmarl.topology.schema import GYMNASIUM, Invalid, Location, Topology, is_loopback, split_address
+from ogmarl.topology.source import Source
+
+
+def awaits_names(source: Source, topology: Topology) -> bool:
+    """A count of agents in a user's environment stands for whatever names that environment has."""
+    counted = not any(str(key).lower() == "agents" and isinstance(v, list) for key, v in source.data.items())
+    own = not topology.env.built_in and not topology.env.id.startswith(GYMNASIUM)
+    return counted and own and not topology.env_server.address
+
+
+def validate(source: Source, names: Sequence[str] | None = None) -> Topology:
+    """Raises BadInput with the file, line, key and cause. `names` take the place of a count of agents."""
+    data = {key: list(names) if names and str(key).lower() == "agents" else v for key, v in source.data.items()}
+    within: Location = ()
+    try:
+        topology = Topology.model_validate(data)
+        if task := load_task(topology.env.id):
+            within = ("env", "options")
+            task.options.model_validate(topology.env.options, context=len(topology.agents))
+        _check_team(topology)
+        _check_addresses(topology)
+        if names or not awaits_names(source, topology):
+            plan_consensus(Network.of(topology), topology.gossip)
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = first.get("ctx", {}).get("error")
+        # Inside a union, pydantic's location goes on with the names of types, which the user never wrote.
+        location = within + (first["loc"][:1] if within or first["loc"][:1] == ("safe_action",) else first["loc"])
+        if isinstance(cause, Invalid):
+            location += cause.location
+        message = str(cause) if cause else _plain(first["type"], first["msg"], first["input"])
+        raise source.error(location, message) from None
+    except Invalid as error:
+        raise source.error(error.location, str(error)) from None
+    return topology
+
+
+def addresses(topology: Topology) -> dict[str, str | None]:
+    """By identity. `run` starts the processes that have none."""
+    return {ENV_SERVER: topology.env_server.address} | {identity(a.name): a.address for a in topology.agents}
+
+
+def _plain(kind: str, message: str, found: object) -> str:
+    if kind == "missing":
+        return "this is missing"
+    message = "expected keys and values" if kind == "model_type" else message.replace("Input should", "must")
+    return f"{message}; found {'nothing' if found is None else repr(found)[:60]}"
+
+
+def _check_team(topology: Topology) -> None:
+    seen = set()
+    for i, name in enumerate(topology.names):
+        if name in seen:
+            raise Invalid(("agents", i), f"duplicate agent {name!r}")
+        seen.add(name)
+    if topology.model.reward == "known" and not topology.env.built_in:
+        raise Invalid(("model", "reward"), "only built-in tasks have a known reward; give module:function")
+
+
+def _check_addresses(topology: Topology) -> None:
+    places = [(("agents", i, "address"), agent.address) for i, agent in enumerate(topology.agents)]
+    places.append((("env_server", "address"), topology.env_server.address))  # type: ignore[arg-type]
+    given = Counter(address for _, address in places if address)
+    remote = next((address for address in given if not is_loopback(split_address(address)[0])), None)
+    for location, address in places:
+        if address and given[address] > 1:
+            raise Invalid(location, f"two processes have the address {address}")
+        if remote and not address:
+            raise Invalid(location, f"this is missing: {remote} is off loopback, so every process needs an address")
+        if remote and address and is_loopback(split_address(address)[0]):
+            raise Invalid(location, f"other machines, such as {remote}, cannot reach {address}")
+    if remote and (not topology.broker or is_loopback(urlsplit(topology.broker).hostname or "")):
+        raise Invalid(("broker",), f"{remote} is off loopback, so name an mqtts:// broker that every machine reaches")
+    if not topology.tls.dir and (given or (topology.broker or "").startswith("mqtts")):
+        raise Invalid(("tls", "dir"), "this is missing: addresses and mqtts:// need the folder of `orchestrator certs`")
