@@ -1,0 +1,1 @@
+"""Hosts one environment and serves it to the agents in lock-step over MQTT."""

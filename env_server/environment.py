@@ -1,0 +1,122 @@
+"""A ParallelEnv behind flat arrays, with everything that it returns checked."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from env_server.building import build, continuous_hint
+from env_server.fleet import Fleet
+from env_server.spaces import describe
+from ogmarl.arrays import Array, Arrays
+from ogmarl.errors import BadInput, EnvironmentFailed
+from ogmarl.references import users_code
+from ogmarl.topology.schema import Topology
+
+
+@dataclass(frozen=True)
+class Outcome:
+    next_observation: Array
+    reward: float
+    terminated: bool
+    truncated: bool
+
+
+class Environment:
+    def __init__(self, topology: Topology, folder: Path) -> None:
+        self._env = env = build(topology, folder)
+        with users_code("reading the environment's agents and spaces", BadInput):
+            self._keys = {str(key): key for key in env.possible_agents}  # PettingZoo's names need not be text
+            found = {name: (env.observation_space(key), env.action_space(key)) for name, key in self._keys.items()}
+        hint = continuous_hint(topology, env)
+        self.spaces = {name: describe(name, *pair, hint) for name, pair in found.items()}
+        self.safe_actions = {}
+        for name, spaces in self.spaces.items():
+            if np.size(topology.safe_action) not in (1, spaces.action.size):
+                raise BadInput(f"safe_action needs {spaces.action.size} numbers for {name}, or one for all")
+            self.safe_actions[name] = np.clip(topology.safe_action, spaces.action.low, spaces.action.high)
+        self.observations: Arrays = {}  # of the agents that are to act
+        self._has_state = True
+
+    @property
+    def is_fleet(self) -> bool:
+        return isinstance(self._env, Fleet)
+
+    def reset(self, seed: int) -> None:
+        with users_code("the environment's reset"):
+            observations, _ = self._env.reset(seed=seed)
+            self.observations = {str(key): self._observation(str(key), observations) for key in self._env.agents}
+        if not self.observations:
+            raise EnvironmentFailed("the environment has no agents after its reset")
+
+    def restart(self, name: str, seed: int) -> None:
+        """A fleet's copy begins again by itself."""
+        assert isinstance(self._env, Fleet)
+        self.observations[name] = self._observation(name, {name: self._env.restart(name, seed)})
+
+    def step(self, actions: Arrays) -> dict[str, Outcome]:
+        given = {self._keys[name]: self.spaces[name].action.unflatten(action) for name, action in actions.items()}
+        with users_code("the environment's step"):
+            observations, rewards, terminations, truncations, _ = self._env.step(given)
+            live = dict.fromkeys(map(str, self._env.agents))
+            outcomes = {}
+            for name in actions:
+                terminated = bool(self._entry(name, terminations, "termination"))
+                truncated = bool(self._entry(name, truncations, "truncation")) or name not in live
+                outcomes[name] = Outcome(
+                    self._observation(name, observations),
+                    self._reward(name, rewards),
+                    terminated,
+                    truncated and not terminated,
+                )
+                if terminated or truncated:
+                    live.pop(name, None)
+            idle = {name: seen for name, seen in self.observations.items() if name not in actions}
+            self.observations = idle | {
+                name: outcomes[name].next_observation if name in outcomes else self._observation(name, observations)
+                for name in live
+            }
+        return outcomes
+
+    def state(self) -> Array | None:
+        """The shared state, if the environment has one that is an array."""
+        if self._has_state:
+            with users_code("the environment's state()"):
+                try:
+                    return np.asarray(self._env.state(), np.float64).ravel()
+                except (NotImplementedError, TypeError, ValueError):
+                    self._has_state = False
+        return None
+
+    def close(self) -> None:
+        with users_code("the environment's close()"):
+            self._env.close()
+
+    def _entry(self, name: str, values: Any, what: str) -> Any:
+        if self._keys[name] not in values:
+            raise EnvironmentFailed(f"the environment returned no {what} for {name}")
+        return values[self._keys[name]]
+
+    def _observation(self, name: str, observations: Any) -> Array:
+        try:
+            flat = self.spaces[name].observation.flatten(self._entry(name, observations, "observation"))
+        except ValueError as error:
+            raise EnvironmentFailed(f"the observation of {name} {error}") from None
+        if flat.ndim != 1:
+            raise EnvironmentFailed(f"the observation of {name} has the wrong shape: extra axes {flat.shape[:-1]}")
+        if not np.isfinite(flat).all():
+            raise EnvironmentFailed(f"the observation of {name} holds NaN or infinity")
+        return flat
+
+    def _reward(self, name: str, rewards: Any) -> float:
+        reward = self._entry(name, rewards, "reward")
+        if isinstance(reward, dict) or np.size(reward) != 1:
+            raise EnvironmentFailed(
+                f"{name} got several rewards in one step, {reward}; return one number, or write a team "
+                "with a reward for each agent as a PettingZoo ParallelEnv"
+            )
+        value = float(np.asarray(reward, np.float64).item())
+        if not np.isfinite(value):
+            raise EnvironmentFailed(f"the reward of {name} is NaN or infinite")
+        return value

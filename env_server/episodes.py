@@ -1,0 +1,97 @@
+"""The real steps that feed learning, episode after episode."""
+
+import numpy as np
+
+from env_server.environment import Environment
+from ogmarl.arrays import Array, Arrays, nested, under
+from ogmarl.codec import encode_array
+from ogmarl.names import derive_seed, slug
+from ogmarl.topology.schema import Topology
+from ogmarl.v1.step_pb2 import Transition
+
+
+class Episodes:
+    """A fleet's copy that finishes begins again at once, so that no real step is spent waiting."""
+
+    def __init__(self, environment: Environment, topology: Topology) -> None:
+        self.environment, self._seed, self._names = environment, topology.seed, topology.names
+        self.steps = 0
+        self.episode = 0
+        self._began = dict.fromkeys(self._names, 0)  # the step at which each agent's episode was reset
+        self._actions: dict[str, list[Array]] = {name: [] for name in self._names}  # since then
+        self._returns = dict.fromkeys(self._names, 0.0)
+        self._finished = dict.fromkeys(self._names, np.nan)  # each agent's latest whole return
+
+    @property
+    def train_return(self) -> float | None:
+        total = sum(self._finished.values())
+        return None if np.isnan(total) else total
+
+    def observe(self) -> Arrays:
+        """The observations of the agents that are to act, after any reset that is due."""
+        environment = self.environment
+        if environment.is_fleet or not environment.observations:
+            due = [name for name in self._names if name not in environment.observations]
+            for name in due:
+                self._began[name], self._actions[name], self._returns[name] = self.steps, [], 0.0
+            self._reset(due)
+            self.episode += bool(due)
+        return environment.observations
+
+    def step(self, given: Arrays) -> dict[str, Transition]:
+        """The body of an agent that gave no action takes the safe one."""
+        observations, spaces = self.environment.observations, self.environment.spaces
+        actions = {}
+        for name in observations:
+            space = spaces[name].action
+            action = np.clip(given.get(name, self.environment.safe_actions[name]), space.low, space.high)
+            actions[name] = space.flatten(space.unflatten(action))  # as applied, in the space's own precision
+        transitions = {}
+        for name, outcome in self.environment.step(actions).items():
+            transitions[name] = Transition(
+                observation=encode_array(observations[name]),
+                action=encode_array(actions[name]),
+                next_observation=encode_array(outcome.next_observation),
+                reward=outcome.reward,
+                terminated=outcome.terminated,
+                truncated=outcome.truncated,
+                time=len(self._actions[name]),
+            )
+            self._actions[name].append(actions[name])
+            self._returns[name] += outcome.reward
+            if outcome.terminated or outcome.truncated:
+                self._finished[name] = self._returns[name]
+        self.steps += 1
+        return transitions
+
+    def snapshot(self) -> Arrays:
+        """An environment cannot be saved, but its seed and the actions since its reset can."""
+        arrays = {"steps": np.array(self.steps), "episode": np.array(self.episode)}
+        for name in self._names:
+            own = {
+                "began": np.array(self._began[name]),
+                "actions": np.array(self._actions[name]),
+                "returns": np.array([self._returns[name], self._finished[name]]),
+            }
+            arrays |= nested(slug(name), own)
+        return arrays
+
+    def restore(self, arrays: Arrays) -> None:
+        """Play the unfinished episodes again from their resets."""
+        self.steps, self.episode = int(arrays["steps"]), int(arrays["episode"])
+        for name in self._names:
+            own = under(slug(name), arrays)
+            self._began[name], self._actions[name] = int(own["began"]), list(own["actions"])
+            self._returns[name], self._finished[name] = own["returns"].tolist()
+        if not self.episode:
+            return
+        self._reset(self._names)
+        remaining = {name: list(reversed(actions)) for name, actions in self._actions.items()}
+        while acting := [name for name in self.environment.observations if remaining[name]]:
+            self.environment.step({name: remaining[name].pop() for name in acting})
+
+    def _reset(self, names: list[str]) -> None:
+        for name in names if self.environment.is_fleet else []:
+            self.environment.restart(name, derive_seed(self._seed, "episode", self._began[name]))
+        if names and not self.environment.is_fleet:
+            self.environment.reset(derive_seed(self._seed, "episode", self._began[names[0]]))

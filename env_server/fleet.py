@@ -1,0 +1,51 @@
+"""Copies of a single-agent environment, one for each agent, as one ParallelEnv."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from pettingzoo import ParallelEnv
+
+from ogmarl.errors import BadInput
+from ogmarl.names import derive_seed
+from ogmarl.references import users_code
+
+
+class Fleet(ParallelEnv[str, Any, Any]):
+    def __init__(self, copies: dict[str, gymnasium.Env[Any, Any]]) -> None:
+        self.copies = copies
+        self.possible_agents = list(copies)
+        if len({id(copy.unwrapped) for copy in copies.values()}) < len(copies):
+            raise BadInput("the callable returned the same environment twice; it must build a new one each time")
+
+    def observation_space(self, agent: str) -> Any:
+        return self.copies[agent].observation_space
+
+    def action_space(self, agent: str) -> Any:
+        return self.copies[agent].action_space
+
+    def reset(self, seed: int | None = None, options: Any = None) -> tuple[dict[str, Any], dict[str, Any]]:
+        self.agents = list(self.possible_agents)
+        return {name: self.restart(name, seed or 0) for name in self.agents}, {name: {} for name in self.agents}
+
+    def restart(self, agent: str, seed: int) -> Any:
+        """Begin a new episode in one copy, while the others go on."""
+        with users_code(f"the reset of {agent}"):
+            observation, _ = self.copies[agent].reset(seed=derive_seed(seed, agent))
+        return observation
+
+    def step(self, actions: dict[str, Any]) -> tuple[Any, Any, Any, Any, Any]:
+        results = {}
+        for name, action in actions.items():
+            with users_code(f"the step of {name}"):
+                observation, reward, terminated, truncated, info = self.copies[name].step(action)
+            results[name] = observation, reward, terminated, truncated, info
+        self.agents = [name for name, result in results.items() if not (np.any(result[2]) or np.any(result[3]))]
+        observations, rewards, terminations, truncations, infos = (
+            {name: result[i] for name, result in results.items()} for i in range(5)
+        )
+        return observations, rewards, terminations, truncations, infos
+
+    def close(self) -> None:
+        for copy in self.copies.values():
+            copy.close()

@@ -1,0 +1,38 @@
+"""A trial of the environment and of a known reward, in a process of its own, before anything else starts."""
+
+import asyncio
+
+import numpy as np
+
+from env_server.environment import Environment
+from env_server.guard import Guard
+from ogmarl.errors import Failure
+from ogmarl.launch import Launch, Ready
+from ogmarl.names import derive_seed
+from ogmarl.rewards import known_reward
+
+
+def _try_a_step(launch: Launch, environment: Environment) -> None:
+    environment.reset(derive_seed(launch.topology.seed, "trial"))
+    before = environment.observations
+    outcomes = environment.step({name: environment.safe_actions[name] for name in before})
+    for name, outcome in outcomes.items():
+        if reward := known_reward(launch.topology, launch.folder, environment.spaces[name]):
+            rows = before[name], environment.safe_actions[name], outcome.next_observation
+            reward(*(np.tile(row, (7, 1)) for row in rows))
+    environment.close()
+
+
+async def _trial(launch: Launch) -> dict[str, str]:
+    guard, timeouts = Guard(), launch.topology.timeouts
+    environment = await guard.run("the start", lambda: Environment(launch.topology, launch.folder), timeouts.start)
+    await guard.run("a trial of step 1", lambda: _try_a_step(launch, environment), timeouts.step)
+    return {name: spaces.model_dump_json() for name, spaces in environment.spaces.items()}
+
+
+def check(launch: Launch, ready: Ready) -> None:
+    """Reports each agent's spaces, or what is wrong."""
+    try:
+        ready({"spaces": asyncio.run(_trial(launch))})
+    except Failure as error:
+        ready({"error": str(error)})
