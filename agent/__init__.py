@@ -1,0 +1,1 @@
+"""One agent: its log, world model, gossip and policies."""

@@ -1,0 +1,51 @@
+"""The agent's half of the lock-step protocol: log what happened, then answer with an action."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from agent.log import Log
+from ogmarl.arrays import Array
+from ogmarl.codec import decode_array, encode_array
+from ogmarl.errors import BadPeer
+from ogmarl.spaces import Spaces
+from ogmarl.v1.step_pb2 import Action, Percept, Transition
+
+
+class Responder:
+    def __init__(self, session: str, spaces: Spaces, log: Log, act: Callable[[Array, int], Array]) -> None:
+        self._session, self._spaces, self._log, self._act = session, spaces, log, act
+        self._answer = Action()
+
+    def respond(self, percept: Percept) -> Action | None:
+        """A repeated percept gets the same answer, and an outdated one gets none."""
+        if percept.session != self._session or percept.sequence < self._answer.sequence:
+            return None
+        if percept.sequence > self._answer.sequence:
+            if percept.HasField("last"):
+                self._log.append(percept.step, self._row(percept.last))
+            action = b""
+            if percept.HasField("observation"):
+                observation = decode_array(percept.observation, self._spaces.observation.size, "an observation")
+                action = encode_array(self._act(observation, percept.step))
+            self._answer = Action(
+                session=self._session,
+                sequence=percept.sequence,
+                episode=percept.episode,
+                step=percept.step,
+                action=action,
+            )
+        return self._answer
+
+    def _row(self, last: Transition) -> Array:
+        if not np.isfinite(last.reward):
+            raise BadPeer("a reward is NaN or infinite")
+        size = self._spaces.observation.size
+        return np.concatenate(
+            [
+                decode_array(last.observation, size, "an observation"),
+                decode_array(last.action, self._spaces.action.size, "an applied action"),
+                decode_array(last.next_observation, size, "an observation"),
+                [last.reward, last.terminated, last.truncated, last.time],
+            ]
+        )

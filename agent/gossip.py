@@ -1,0 +1,143 @@
+"""The executor of gossip plans. It opens no socket: shares leave through `send` and come in through `deliver`."""
+
+import asyncio
+import hashlib
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ogmarl.arrays import Array, Arrays
+from ogmarl.codec import decode_array, encode_array
+from ogmarl.concurrency import all_or_nothing, first_of
+from ogmarl.errors import BadPeer, Failure
+from ogmarl.v1.control_pb2 import FitRequest, Schedule
+from ogmarl.v1.gossip_pb2 import Share
+
+Send = Callable[[str, Share], Awaitable[None]]
+
+
+class Superseded(Failure):
+    """The fit was given up, and a later attempt takes its place."""
+
+
+@dataclass
+class Exchange:
+    """One run of one schedule, and the vectors that have arrived for its coming rounds."""
+
+    attempt: str
+    number: int
+    schedule: Schedule
+    fingerprint: bytes
+    size: int
+    round: int = 0
+    inbox: dict[tuple[int, str], Array] = field(default_factory=dict)
+
+    def accept(self, sender: str, share: Share) -> None:
+        """A duplicate changes nothing. Raises BadPeer for a share that must not enter the sum."""
+        rounds = self.schedule.rounds
+        if share.round >= len(rounds) or sender not in rounds[share.round].receive:
+            raise BadPeer(f"the plan has no message from {sender} in round {share.round}")
+        if share.fingerprint != self.fingerprint:
+            raise BadPeer(f"the message from {sender} has the wrong fingerprint: it is of another model")
+        values = decode_array(share.values, self.size, f"the message from {sender}")
+        if share.round >= self.round:
+            self.inbox.setdefault((share.round, sender), values)
+
+    def is_ready(self) -> bool:
+        return all((self.round, sender) in self.inbox for sender in self.schedule.rounds[self.round].receive)
+
+    def mix(self, x: Array, before: Array) -> Array:
+        """End the round. Senders are added in the order of their names, whatever order they came in."""
+        round_ = self.schedule.rounds[self.round]
+        mixed = round_.own * x
+        if round_.previous:
+            mixed += round_.previous * before
+        for sender in sorted(round_.receive):
+            mixed += round_.receive[sender] * self.inbox.pop((self.round, sender))
+        self.round += 1
+        return mixed
+
+
+class Gossiper:
+    def __init__(self, send: Send) -> None:
+        self._send = send
+        self._exchange: Exchange | None = None
+        self._changed = asyncio.Condition()
+
+    async def deliver(self, sender: str, share: Share) -> None:
+        """Wait until this agent reaches the share's exchange, so that it can be checked before it is kept."""
+        async with self._changed:
+            while not (now := self._exchange) or now.attempt != share.attempt or now.number < share.exchange:
+                await self._changed.wait()
+            if now.number == share.exchange:
+                now.accept(sender, share)
+                self._changed.notify_all()
+
+    async def run(self, exchange: Exchange, x: Array) -> Array:
+        async with self._changed:
+            self._exchange = exchange
+            self._changed.notify_all()
+        before = x
+        for number, round_ in enumerate(exchange.schedule.rounds):
+            if round_.send:
+                share = Share(
+                    attempt=exchange.attempt,
+                    exchange=exchange.number,
+                    round=number,
+                    fingerprint=exchange.fingerprint,
+                    values=encode_array(x),
+                )
+                await all_or_nothing(*(self._send(neighbour, share) for neighbour in round_.send))
+            async with self._changed:
+                await self._changed.wait_for(exchange.is_ready)
+            x, before = exchange.mix(x, before), x
+        return x * exchange.schedule.scale
+
+
+class GossipTeam:
+    """The team of one fit, for the thread that computes. The gossip itself runs on the event loop."""
+
+    def __init__(self, gossiper: Gossiper, request: FitRequest) -> None:
+        self._gossiper, self._request, self._loop = gossiper, request, asyncio.get_running_loop()
+        self._exchanges = 0
+        self._given_up = asyncio.Event()
+        self.leads = request.leads
+        self.bytes = self.consensus_bytes = self.rounds = 0
+
+    def total(self, parts: Arrays, basis: bytes) -> Arrays:
+        before = self.bytes
+        totals = self._run(self._request.total, parts, basis)
+        self.consensus_bytes += self.bytes - before
+        return totals
+
+    def gather(self, parts: Arrays, basis: bytes = b"") -> Arrays:
+        return self._run(self._request.gather, parts, basis)
+
+    def spread(self, parts: Arrays, basis: bytes = b"") -> Arrays:
+        return self._run(self._request.spread, parts, basis)
+
+    def give_up(self) -> None:
+        """Make the computing thread raise Superseded at its current or next exchange."""
+        self._given_up.set()
+
+    def _run(self, schedule: Schedule, parts: Arrays, basis: bytes) -> Arrays:
+        if not parts:
+            return {}
+        shapes = {name: np.shape(part) for name, part in parts.items()}
+        fingerprint = hashlib.sha256(repr(shapes).encode() + basis).digest()[:16]
+        vector = np.concatenate([np.ravel(part) for part in parts.values()], dtype=np.float64)
+        exchange = Exchange(self._request.attempt, self._exchanges, schedule, fingerprint, len(vector))
+        self._exchanges += 1
+        result = asyncio.run_coroutine_threadsafe(self._unless_given_up(exchange, vector), self._loop).result()
+        self.rounds += len(schedule.rounds)
+        self.bytes += vector.nbytes * sum(len(round_.send) for round_ in schedule.rounds)
+        pieces = np.split(result, np.cumsum([np.size(part) for part in parts.values()])[:-1])
+        return {name: piece.reshape(shape) for (name, shape), piece in zip(shapes.items(), pieces, strict=True)}
+
+    async def _unless_given_up(self, exchange: Exchange, vector: Array) -> Array:
+        async def given_up() -> Array:
+            await self._given_up.wait()
+            raise Superseded("the fit was given up")
+
+        return await first_of(given_up(), self._gossiper.run(exchange, vector))

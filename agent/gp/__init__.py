@@ -1,0 +1,1 @@
+"""A sparse Gaussian process in natural parameters."""

@@ -1,0 +1,47 @@
+"""The predictive distribution, from the team's sums."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from agent.gp.basis import Basis
+from agent.gp.statistics import CHUNK, Statistics
+from ogmarl.arrays import Array
+
+
+def _in_chunks(function: Callable[[Array], Array], x: Array) -> Array:
+    return np.concatenate([function(x[start : start + CHUNK]) for start in range(0, len(x) or 1, CHUNK)])
+
+
+class Posterior:
+    """Immutable. For each output, with Λ = I/s² + ΦᵀΦ/σ²:
+
+    mean(x) = φᵀ Λ⁻¹ ΦᵀY / σ²        var(x) = s² (k(x, x) − φᵀφ) + φᵀ Λ⁻¹ φ
+    """
+
+    def __init__(self, basis: Basis, statistics: Statistics, noise: Array) -> None:
+        self.basis = basis
+        self.noise, self.signal = noise
+        values, self._vectors = statistics.spectrum
+        self._covariance = 1 / (1 / self.signal + values[:, None] / self.noise)  # eigenvalues of Λ⁻¹, (m, p)
+        weights = self._vectors @ (self._covariance * (self._vectors.T @ statistics.cross)) / self.noise
+        self._mean = basis.projector(weights)
+
+    def mean(self, x: Array) -> Array:
+        """Shape (n, p)."""
+        return _in_chunks(self._mean, x)
+
+    def variance(self, x: Array) -> Array:
+        """Of the function, without the noise. Shape (n, p)."""
+        return _in_chunks(self._variance, x)
+
+    @cached_property
+    def _rotated(self) -> Callable[[Array], Array]:
+        return self.basis.projector(self._vectors)
+
+    def _variance(self, x: Array) -> Array:
+        square = self._rotated(x) ** 2  # (Uᵀφ)², whose sum is φᵀφ
+        outside = np.maximum(self.basis.prior_variance(x) - square.sum(1), 0)
+        variance: Array = self.signal * outside[:, None] + square @ self._covariance
+        return variance

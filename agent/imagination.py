@@ -1,0 +1,140 @@
+"""Experience made up by the world model: short rollouts to learn from, long ones to judge a policy by."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from agent.model.world import World
+from agent.sac.learner import Batch
+from agent.transitions import Transitions
+from ogmarl.arrays import Array
+from ogmarl.policy import Encoder, Policy
+import os
+E = lambda k, d: float(os.environ.get(k, d))
+
+ROLLOUT = 4
+RANDOM_ACTIONS = 0.3
+ANYWHERE = 0.8  # the share of rollouts that start anywhere in the box, if it has few dimensions
+DISCOUNT = 0.985
+LONGEST_REHEARSAL = 160
+REHEARSALS = 16
+REWARD_GAIN = 0.03  # brings values to the order of one
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    score: float  # the mean reward a step, in units of the reward's spread
+    visited: Array
+
+
+def plausible_box(world: World) -> Array:
+    """Rows low and high: the observation's bounds, cut down to the team's data where they are very loose."""
+    space = world.spaces.observation
+    mean, deviation = (part["inputs"][-space.size :] for part in (world.moments.mean, world.moments.deviation))
+    bounds = np.array([space.low, space.high])
+    near_data = np.clip([mean - 3 * deviation, mean + 3 * deviation], *bounds)
+    return np.where(space.high - space.low <= 40 * deviation, bounds, near_data)
+
+
+class Imagination:
+    """Made anew for each fitted model."""
+
+    def __init__(self, world: World, own: Transitions, rng: np.random.Generator) -> None:
+        self._world, self._own, self.rng = world, own, rng
+        self.box = plausible_box(world)
+        self.recent = own.next_observation[-max(10, len(own) // 5) :]
+        self.dimensions = max(1, int((self.box[1] > self.box[0]).sum()))
+        lengths = own.time[own.truncated] + 1
+        episode = lengths.max() if len(lengths) else np.inf
+        self._discount = float(np.clip(1 - (3 if episode < 100 else 1.5) / episode, 0.5, DISCOUNT))
+        self._horizon = int(min(episode, LONGEST_REHEARSAL))
+
+        mean, deviation = world.moments.mean["any_reward"].item(), world.moments.deviation["any_reward"].item()
+        if world.moments.mean["ending"][0] > 0:  # with terminations, shifting the reward would change the task
+            mean, deviation = 0.0, float(np.hypot(mean, deviation))
+        self._reward_centre, self._reward_scale = mean, deviation or 1.0
+
+        beginnings = own.observation[(own.time == 0) | (own.time == own.time.min())]
+        count = REHEARSALS
+        self._rehearsal_starts = np.concatenate([rng.choice(beginnings, count), self._starts(count, own.observation)])
+
+    def batch(
+        self,
+        size: int,
+        encoder: Encoder,
+        sample: Callable[[Array, np.random.Generator], Array],
+        visited: Array,
+        optimism: float,
+    ) -> Batch:
+        """About `size` transitions, in random order. `sample` gives actions in [−1, 1] for encoded states."""
+        observation, steps = self._starts(size // ROLLOUT, visited), []
+        state = encoder(observation)
+        for _ in range(ROLLOUT):
+            unit = sample(state, self.rng)
+            random = self.rng.random(len(unit)) < RANDOM_ACTIONS
+            unit[random] = self.rng.uniform(-1, 1, unit[random].shape)
+            action = self._world.spaces.from_unit(unit)
+            following = self._step(observation, action)
+            reward, ending = self._outcome(observation, action, following)
+            if optimism:
+                reward += optimism * self._world.novelty(observation, action, following)
+            next_state = encoder(following)
+            discount = self._discount * (1 - ending)
+            steps.append((np.concatenate([state, unit], axis=1), REWARD_GAIN * reward, discount, next_state))
+            observation, state = following, next_state
+        columns = [np.concatenate(column, dtype=np.float32) for column in zip(*steps, strict=True)]
+        order = self.rng.permutation(len(columns[0]))
+        return Batch(*(column[order] for column in columns))
+
+    def rehearse(self, policy: Policy) -> Rehearsal:
+        """Play whole episodes in the model, always from the same states, so that scores compare."""
+        states, actions = [self._rehearsal_starts], []
+        for _ in range(self._horizon):
+            actions.append(policy.act(states[-1]))
+            states.append(self._step(states[-1], actions[-1]))
+        visited = np.concatenate(states[:-1])
+        outcome = self._outcome(visited, np.concatenate(actions), np.concatenate(states[1:]))
+        reward, ending = (values.reshape(self._horizon, -1) for values in outcome)
+        alive = np.cumprod(np.concatenate([np.ones_like(ending[:1]), 1 - ending[:-1]]), axis=0)
+        return Rehearsal(float((alive * reward).mean()), visited[alive.ravel() > 0.05])
+
+    def novelty_of_wandering(self) -> float:
+        """How much random actions from the recent states would still teach."""
+        return self._novelty(self.rng.choice(self.recent, 32), steps=25)
+
+    def novelty_anywhere(self) -> float:
+        return self._novelty(self._starts(256, self.recent), steps=2)
+
+    def _novelty(self, observation: Array, steps: int) -> float:
+        spaces, taken = self._world.spaces, []
+        for _ in range(steps):
+            action = spaces.from_unit(self.rng.uniform(-1, 1, (len(observation), spaces.action.size)))
+            taken.append((observation, action, observation := self._step(observation, action)))
+        return float(self._world.novelty(*map(np.concatenate, zip(*taken, strict=True))).mean())
+
+    def _step(self, observation: Array, action: Array) -> Array:
+        """The mean step, kept near the box so that an unstable model cannot run away."""
+        low, high = self.box
+        return np.clip(self._world.step(observation, action), 2 * low - high, 2 * high - low)
+
+    def _outcome(self, observation: Array, action: Array, following: Array) -> tuple[Array, Array]:
+        reward, ending = self._world.outcome(observation, action, following)
+        return (reward - self._reward_centre) / self._reward_scale, ending
+
+    def _starts(self, count: int, visited: Array) -> Array:
+        """In few dimensions, mostly anywhere in the box. In many, few points of a box are real states, and
+        an agent's log holds too few of them, so most are drawn with the moments of the team's data."""
+        few = min(1.0, (4 / self.dimensions) ** 2)
+        anywhere, typical = int(count * ANYWHERE * few), int(count * ANYWHERE * (1 - few))
+        logged = (count - anywhere - typical) // 2
+        moments, size = self._world.moments, len(self.box[0])
+        spread = moments.draw(list(range(size)), typical, self.rng) * moments.deviation["inputs"][:size]
+        return np.concatenate(
+            [
+                self.rng.uniform(*self.box, (anywhere, size)),
+                np.clip(moments.mean["inputs"][:size] + spread, *self.box),
+                self.rng.choice(self._own.observation, logged),
+                self.rng.choice(visited, count - anywhere - typical - logged),
+            ]
+        )

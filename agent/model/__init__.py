@@ -1,0 +1,1 @@
+"""The world model: named heads, fitted by the whole team."""

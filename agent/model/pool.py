@@ -1,0 +1,97 @@
+"""The model that one group of like agents shares, and how the team keeps it fitted."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from agent.gp.basis import Basis
+from agent.gp.evidence import best_noise
+from agent.gp.posterior import Posterior
+from agent.gp.statistics import Statistics
+from agent.model.heads import Kernel, training_set
+from agent.model.moments import Moments, agree_on_moments
+from agent.model.team import Team
+from agent.model.tuning import tune
+from agent.transitions import Transitions
+from ogmarl.arrays import Array, Arrays, nested, under
+import os
+E = lambda k, d: float(os.environ.get(k, d))
+
+RETUNE_GROWTH = 1.5  # bases are tuned again when the data, or the spread of an input, has grown this much
+TUNING_ROWS = E("TROWS", 3000)  # for the whole group, in one step
+ROWS_PER_POINT = E("RPP", 8)
+LEAST_POINTS = int(E("LP", 32))
+
+
+@dataclass(frozen=True)
+class PooledModel:
+    """A head whose outputs have all been constant is absent."""
+
+    moments: Moments
+    heads: Mapping[str, Posterior]
+
+
+class Pool:
+    """Every agent keeps one for each group. For a group that is not its own it has no data, and relays.
+
+    The leader's bases are copied to the rest at every fit, so members need no common history.
+    """
+
+    def __init__(self, kernels: Mapping[str, Kernel], points: int) -> None:
+        self._kernels, self._points = kernels, points
+        self._bases: dict[str, Basis] = {}
+        self._tuned_on: Arrays = {}  # by head: the size and the spreads of the data when its basis was tuned
+
+    def fit(self, team: Team, data: Transitions, rng: Callable[[str], np.random.Generator]) -> PooledModel:
+        """Sum the members' whole logs afresh, so that a repeat or a change of basis counts nothing twice."""
+        moments = agree_on_moments(team, data)
+        sums = {}
+        for head in self._kernels:
+            if moments.deviation[head].any():
+                x, y = training_set(head, data, moments)
+                self._bases[head], self._tuned_on[head] = self._agree_on_basis(team, head, moments, x, y, rng(head))
+                sums[head] = Statistics.of(self._bases[head], x, y).pack()
+
+        fingerprint = b"".join(self._bases[head].fingerprint for head in sums)
+        totals = team.total(sums, fingerprint)
+        pooled = {head: Statistics.unpack(total, self._bases[head].size) for head, total in totals.items()}
+        noise = {
+            head: best_noise(statistics) if team.leads else np.zeros((2, len(statistics.square)))
+            for head, statistics in pooled.items()
+        }
+        noise = team.spread(noise, fingerprint)
+        return PooledModel(moments, {h: Posterior(self._bases[h], pooled[h], noise[h]) for h in pooled})
+
+    def snapshot(self) -> Arrays:
+        arrays: Arrays = {}
+        for head, basis in self._bases.items():
+            arrays |= nested(head, basis.arrays() | {"tuned_on": self._tuned_on[head]})
+        return arrays
+
+    def restore(self, arrays: Arrays) -> None:
+        for head, kernel in self._kernels.items():
+            if saved := under(head, arrays):
+                self._tuned_on[head] = saved.pop("tuned_on")
+                self._bases[head] = Basis.from_arrays(kernel.blocks, saved)
+
+    def _agree_on_basis(
+        self, team: Team, head: str, moments: Moments, x: Array, y: Array, rng: np.random.Generator
+    ) -> tuple[Basis, Array]:
+        kernel, basis = self._kernels[head], self._bases.get(head)
+        extent = np.concatenate([[moments.count], moments.deviation["inputs"], moments.deviation[head]])
+        if kernel.fixed:
+            return basis or kernel.basis(moments, 0, rng, None), extent
+
+        tuned_on = self._tuned_on.get(head, 0 * extent)
+        stale = bool((extent > RETUNE_GROWTH * tuned_on).any())
+        if stale or basis is None:
+            points = min(self._points, max(LEAST_POINTS, int(moments.count / ROWS_PER_POINT)))
+            basis, tuned_on = kernel.basis(moments, points, rng, basis), extent
+        verdict = team.spread({"stale": np.array(stale), "points": np.array(basis.points), "tuned_on": tuned_on})
+        if verdict["points"] != basis.points:
+            basis = kernel.basis(moments, int(verdict["points"]), rng, None)  # to receive into
+        basis = Basis.from_arrays(kernel.blocks, team.spread(basis.arrays()))
+        if verdict["stale"] and kernel.tunable:
+            basis = tune(team, basis, x, y, TUNING_ROWS / moments.count, rng)
+        return basis, verdict["tuned_on"]

@@ -1,0 +1,51 @@
+"""Lengthscales, term weights and inducing points, by ascent on the team's evidence."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from agent.adam import Adam
+from agent.gp.basis import Basis
+from agent.gp.evidence import best_noise, slope
+from agent.gp.statistics import Statistics
+from agent.model.team import Team
+from ogmarl.arrays import Array, Arrays
+import os
+E = lambda k, d: float(os.environ.get(k, d))
+
+STEPS = int(E("TSTEPS", 30))
+RATES = {"log_weights": 0.1, "log_lengths": E("LRL", 0.1), "points": E("LRP", 0.05)}
+LIMITS = {"log_weights": (-3.0, 3.0), "log_lengths": (-3.0, 6.0), "points": (-10.0, 10.0)}
+
+
+def evidence_gradient(team: Team, basis: Basis, x: Array, y: Array) -> Arrays:
+    """The gradient of the pooled evidence, at the leader. Only sums and slopes travel.
+
+    The evidence depends on θ through the team's sums S = Σ Sᵢ(θ). With G = ∂evidence/∂S held fixed, its
+    gradient is Σ ∂⟨G, Sᵢ(θ)⟩/∂θ. The sum of each agent's own evidence gradient would be wrong.
+    """
+    from agent.gp.gradient import share_of_gradient  # only tuning needs torch, which is slow to import
+
+    message = team.gather({"sums": Statistics.of(basis, x, y).pack()}, basis.fingerprint)["sums"]
+    if team.leads:
+        pooled = Statistics.unpack(message, basis.size)
+        message = slope(pooled, best_noise(pooled)).pack()
+    message = team.spread({"slope": message}, basis.fingerprint)["slope"]
+    share = share_of_gradient(basis, x, y, Statistics.unpack(message, basis.size))
+    return team.gather(share, basis.fingerprint)
+
+
+def tune(team: Team, basis: Basis, x: Array, y: Array, share: float, rng: np.random.Generator) -> Basis:
+    """Each step uses a fresh `share` of every agent's rows, so its cost does not grow with the logs."""
+    theta = {key: value.copy() for key, value in basis.theta.items()}
+    optimisers = {key: Adam(value, 0.0) for key, value in theta.items()}
+    for step in range(STEPS):
+        rows = rng.random(len(x)) < share
+        gradient = evidence_gradient(team, basis, x[rows], y[rows])
+        for key, optimiser in optimisers.items():
+            kind = key.split(".")[0]
+            optimiser.rate = RATES[kind] * min(1.0, 2 * (1 - step / STEPS))
+            optimiser.descend(-gradient[key])
+            np.clip(theta[key], *LIMITS[kind], out=theta[key])
+        basis = replace(basis, theta=team.spread(theta))
+    return basis

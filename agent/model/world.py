@@ -1,0 +1,98 @@
+"""One agent's view of the world, in the environment's units: the pooled model and a private correction."""
+
+import numpy as np
+
+from agent.gp.basis import Basis, Block
+from agent.gp.evidence import best_noise
+from agent.gp.posterior import Posterior
+from agent.gp.statistics import Statistics
+from agent.model.heads import training_set
+from agent.model.moments import reciprocal
+from agent.model.pool import PooledModel
+from agent.transitions import Transitions
+from ogmarl.arrays import Array
+from ogmarl.tasks import RewardFunction
+import os
+E = lambda k, d: float(os.environ.get(k, d))
+DEAD = E("DEAD", 0.1)
+
+# A private correction is kept if it leaves less than this share of the pooled model's squared error.
+CORRECTION_LEAVES = 0.8
+
+
+class World:
+    def __init__(self, pooled: PooledModel, own: Transitions, known_reward: RewardFunction | None) -> None:
+        self.moments, self._heads, self._known_reward = pooled.moments, pooled.heads, known_reward
+        self.spaces = own.spaces
+        self._bounds = own.spaces.observation.low, own.spaces.observation.high
+        self._correction: Posterior | None = None
+        self._corrected = np.zeros(own.spaces.observation.size, bool)
+        self.difference = 0.0  # how far this agent's dynamics lie from its group's, in standard deviations
+        self._noise = np.zeros(own.spaces.observation.size)
+        if "dynamics" in self._heads:
+            self._noise = self._heads["dynamics"].noise
+            self._fit_correction(own)
+
+    def step(self, observation: Array, action: Array, rng: np.random.Generator | None = None) -> Array:
+        """The next observation: its mean, or with `rng` a draw of the process noise around that."""
+        x = np.concatenate([observation, action], axis=1)
+        change = self._standard_mean("dynamics", x)
+        if self._correction:
+            change += self._correction.mean(x) * self._corrected
+        if rng:
+            change += np.sqrt(self._noise) * rng.standard_normal(change.shape)
+        return np.clip(observation + self._in_units("dynamics", change), *self._bounds)
+
+    def step_deviation(self, observation: Array, action: Array) -> Array:
+        """The standard deviation of an observed next observation around `step`."""
+        x = np.concatenate([observation, action], axis=1)
+        variance = self._heads["dynamics"].variance(x) if "dynamics" in self._heads else 0 * observation
+        if self._correction:
+            variance += self._correction.variance(x) * self._corrected
+        deviation: Array = np.sqrt(variance + self._noise) * self.moments.deviation["dynamics"]
+        return deviation
+
+    def outcome(self, observation: Array, action: Array, next_observation: Array) -> tuple[Array, Array]:
+        """The expected reward, and the chance that the step terminates."""
+        x = np.concatenate([observation, action, next_observation], axis=1)
+        ended, paid = self._in_units("ending", self._standard_mean("ending", x)).T
+        # A smooth fit to zeros and ones ripples. Left in, a ripple would be a place to wait for the prize.
+        chance = np.clip((ended - DEAD) / (1 - 2 * DEAD), 0, 1)
+        if self._known_reward:
+            return self._known_reward(observation, action, next_observation), chance
+        running = self._in_units("reward", self._standard_mean("reward", x))[:, 0]
+        return (1 - chance) * running + chance * paid / np.maximum(ended, DEAD), chance
+
+    def novelty(self, observation: Array, action: Array, next_observation: Array) -> Array:
+        """var/(var + σ²) of the least known output: near 1 where a step would teach much, 0 where nothing."""
+        x = np.concatenate([observation, action, next_observation], axis=1)
+        ratios = [(head.variance(x) / head.noise).max(1) for name, head in self._heads.items() if name != "ending"]
+        ratio: Array = np.max(ratios, axis=0) if ratios else np.ones(len(x))
+        return ratio / (1 + ratio)
+
+    def _standard_mean(self, head: str, x: Array) -> Array:
+        if head in self._heads:
+            return self._heads[head].mean(x)
+        return np.zeros((len(x), len(self.moments.mean[head])))
+
+    def _in_units(self, head: str, standard: Array) -> Array:
+        values: Array = self.moments.mean[head] + self.moments.deviation[head] * standard
+        return values
+
+    def _fit_correction(self, own: Transitions) -> None:
+        """A linear model of what the pooled mean gets wrong for this agent, such as its own motor gains."""
+        x, y = training_set("dynamics", own, self.moments)
+        causes = list(range(own.spaces.observation.size + own.spaces.action.size))
+        if len(x) < 3 * (len(causes) + 1):
+            return
+        residual = y - self._heads["dynamics"].mean(x)
+        scales = self.moments.mean["inputs"], reciprocal(self.moments.deviation["inputs"])
+        basis = Basis(*scales, (Block("linear", causes),), {"log_weights": np.zeros(1)})
+        statistics = Statistics.of(basis, x, residual)
+        correction = Posterior(basis, statistics, best_noise(statistics))
+        error = (residual * residual).mean(0)
+        self._corrected = correction.noise < CORRECTION_LEAVES * error
+        if self._corrected.any():
+            self._correction = correction
+            self._noise = np.where(self._corrected, correction.noise, self._noise)
+            self.difference = float(np.sqrt((error - correction.noise)[self._corrected].max()))

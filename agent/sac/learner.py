@@ -1,0 +1,92 @@
+"""Soft actor-critic with twin critics and a tuned temperature. Actions lie in [−1, 1]."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from agent.adam import Adam
+from agent.sac.network import Network
+from ogmarl.arrays import Array, Arrays, nested, under
+import os
+E = lambda k, d: float(os.environ.get(k, d))
+
+BATCH = 128
+RATE = E("LR", 3e-3)
+TAU = E("TAU", 0.05)
+TEMPERATURE_RATE = E("TLR", 1.5e-3)
+
+
+class Batch(NamedTuple):
+    """Transitions in float32. `discount` is γ, or 0 after a termination. A time limit is no termination."""
+
+    state_action: Array
+    reward: Array
+    discount: Array
+    next_state: Array
+
+
+class Sac:
+    def __init__(self, inputs: int, actions: int, width: int, rng: np.random.Generator) -> None:
+        self._actions = actions
+        self.actor = Network([inputs, width, width, 2 * actions], (), rng)
+        self.critics, self.targets = (Network([inputs + actions, width, width, 1], (2,), rng) for _ in "ct")
+        self.targets.parameters[:] = self.critics.parameters
+        self._actor_adam = Adam(self.actor.parameters, RATE * E("ALR", 0.5))
+        self._critic_adam = Adam(self.critics.parameters, RATE)
+        self.log_temperature = np.array(math.log(E("T0", 0.05)))
+
+    def state(self) -> Arrays:
+        """The live arrays: copy them to save it, and write into them to restore it."""
+        return (
+            nested("actor", self._actor_adam.state())
+            | nested("critics", self._critic_adam.state())
+            | {"targets": self.targets.parameters, "log_temperature": self.log_temperature}
+        )
+
+    def sample(self, state: Array, rng: np.random.Generator) -> Array:
+        """Draw an action for each row of `state`."""
+        return self._draw(state, rng)[0]
+
+    def mean_layers(self) -> tuple[Array, ...]:
+        """A copy of the weights that give the mean action, before its tanh."""
+        *hidden, last = self.actor.layers
+        return (*(layer.copy() for layer in hidden), last[:, : self._actions].copy())
+
+    def update(self, batch: Batch, rng: np.random.Generator) -> None:
+        """One gradient step for the critics, the actor and the temperature.
+
+        The actor is trained at the next states against the target critics, so one pass through each of them
+        serves both the critics' target and the actor's loss.
+        """
+        size, temperature = len(batch.reward), math.exp(self.log_temperature)
+        action, spread, log_std, noise = self._draw(batch.next_state, rng)
+        slack = 1.000001 - action * action  # tanh′
+        log_p = -(0.5 * noise * noise + log_std + np.log(slack)).sum(1) - 0.9189385 * self._actions
+        next_q = self.targets.forward(np.concatenate([batch.next_state, action], axis=1))
+        lower = next_q <= next_q[::-1]
+
+        # Critics: ½ (Q(s, a) − r − γ (min Q̄(s′, a′) − α log π(a′|s′)))²
+        target = batch.reward + batch.discount * (np.minimum(*next_q)[:, 0] - temperature * log_p)
+        error = self.critics.forward(batch.state_action) - target[:, None]
+        self._critic_adam.descend(self.critics.backward(error / size))
+
+        # Actor: α log π(a′|s′) − min Q̄(s′, a′), with a′ = tanh(μ + σ ε)
+        dq = self.targets.input_gradient(lower.astype(np.float32), slice(-self._actions, None))
+        d_mean = (2 * temperature) * action - (dq[0] + dq[1]) * slack
+        d_spread = (d_mean * np.exp(log_std) * noise - temperature) * 3 * (1 - spread * spread)
+        self._actor_adam.descend(self.actor.backward(np.concatenate([d_mean, d_spread], axis=1) / size))
+
+        # Temperature: towards an entropy of −1 for each action dimension
+        shortfall = float(log_p.sum()) / size / self._actions - E_ENT
+        self.log_temperature += TEMPERATURE_RATE * max(-1.0, min(1.0, shortfall))
+
+        self.targets.parameters += TAU * (self.critics.parameters - self.targets.parameters)
+
+    def _draw(self, state: Array, rng: np.random.Generator) -> tuple[Array, Array, Array, Array]:
+        output = self.actor.forward(state)
+        spread = np.tanh(output[:, self._actions :])
+        log_std = 3 * spread - 2  # in (−5, 1)
+        noise = rng.standard_normal(log_std.shape, np.float32)
+        return np.tanh(output[:, : self._actions] + np.exp(log_std) * noise), spread, log_std, noise
+E_ENT = E("ENT", 0.5)

@@ -1,0 +1,100 @@
+"""One policy in training: SAC on imagined experience, for as long as it makes progress."""
+
+import math
+from collections import deque
+
+import numpy as np
+
+from agent.imagination import Imagination
+from agent.model.moments import reciprocal
+from agent.sac.learner import BATCH, Batch, Sac
+from ogmarl.arrays import Array, Arrays, nested, under
+from ogmarl.policy import Encoder, Policy
+from ogmarl.spaces import Spaces
+from ogmarl.topology.schema import PolicySettings
+import os
+E = lambda k, d: float(os.environ.get(k, d))
+
+WAVES = 32
+ROUND = 500  # updates on each fresh batch of imagined experience
+IMAGINED = 8192
+KEPT_BATCHES = 4
+PROGRESS = 0.01  # the least gain in a rehearsal's score that counts
+
+
+class Trainee:
+    def __init__(self, spaces: Spaces, settings: PolicySettings, box: Array, rng: np.random.Generator) -> None:
+        low, high = self._box = box.copy()
+        # Fine detail pays in few dimensions. In many, it would only be noise.
+        detail = 6 * (2 / max(2, (high > low).sum())) ** 1.5
+        frequencies = rng.normal(0, detail, (len(low), WAVES)).astype(np.float32)
+        phases = rng.uniform(0, 2 * np.pi, WAVES).astype(np.float32)
+        self._encoder = Encoder((low + high) / 2, 2 * reciprocal(high - low), frequencies, phases)
+        self._sac = Sac(self._encoder.size, spaces.action.size, settings.width, rng)
+        self._spaces, self._effort = spaces, settings.effort
+        self._explored = np.array(False)
+        self.policy = self._latest_policy()
+
+    @classmethod
+    def restored(cls, spaces: Spaces, settings: PolicySettings, arrays: Arrays) -> "Trainee":
+        trainee = cls(spaces, settings, arrays["box"], np.random.default_rng(0))
+        for key, live in trainee._state().items():
+            live[...] = arrays[key]
+        return trainee
+
+    def snapshot(self) -> Arrays:
+        return {key: live.copy() for key, live in self._state().items()}
+
+    def covers(self, box: Array) -> bool:
+        """Whether the scaling of its inputs still suits observations from `box`."""
+        low, high = self._box
+        return bool((box[0] >= low - (high - low) / 2).all() and (box[1] <= high + (high - low) / 2).all())
+
+    def sample(self, observation: Array, rng: np.random.Generator) -> Array:
+        """A random action of the latest actor, for one observation."""
+        return self._spaces.from_unit(self._sac.sample(self._encoder(observation[None]), rng)[0])
+
+    def explore(self, imagination: Imagination, optimism: float) -> None:
+        """The bonus moves with every fit, so there is no score to wait for: the rounds are counted."""
+        batches: deque[Batch] = deque(maxlen=KEPT_BATCHES)
+        for _ in range(self._rounds(imagination, 2 if self._explored else 6)):
+            self._train(imagination, batches, imagination.recent, optimism)
+        self._explored[()] = True
+
+    def exploit(self, imagination: Imagination, last: bool) -> None:
+        """Train while rehearsals get better, and with more patience at the end. Keep the best policy seen."""
+        batches: deque[Batch] = deque(maxlen=KEPT_BATCHES)
+        latest = best = imagination.rehearse(self.policy)
+        idle = 0
+        for _ in range(24 if last else 6):
+            for _ in range(self._rounds(imagination, 1)):
+                self._train(imagination, batches, latest.visited, 0.0)
+            policy = self._latest_policy()
+            latest = imagination.rehearse(policy)
+            idle = 0 if latest.score > best.score + PROGRESS else idle + 1
+            if latest.score > best.score:
+                best, self.policy = latest, policy
+            if idle >= (8 if last else 1):
+                break
+
+    def _rounds(self, imagination: Imagination, rounds: int) -> int:
+        return math.ceil(rounds * self._effort)
+
+    def _train(self, imagination: Imagination, batches: deque[Batch], visited: Array, optimism: float) -> None:
+        rng = imagination.rng
+        batches.append(imagination.batch(IMAGINED, self._encoder, self._sac.sample, visited, optimism))
+        for which, place in rng.random((ROUND, 2)):
+            batch = batches[int(which * len(batches))]
+            start = int(place * (len(batch.reward) - BATCH))
+            self._sac.update(Batch(*(column[start : start + BATCH] for column in batch)), rng)
+
+    def _latest_policy(self) -> Policy:
+        return Policy(self._spaces, self._encoder, self._sac.mean_layers())
+
+    def _state(self) -> Arrays:
+        return (
+            {"box": self._box, "explored": self._explored}
+            | nested("encoder", vars(self._encoder))
+            | nested("sac", self._sac.state())
+            | {f"best/{i}": layer for i, layer in enumerate(self.policy.layers)}
+        )

@@ -1,0 +1,58 @@
+"""One agent's transitions, as rows of one array."""
+
+from dataclasses import dataclass
+
+from ogmarl.arrays import Array
+from ogmarl.spaces import Spaces
+
+
+@dataclass(frozen=True)
+class Transitions:
+    """A row is: observation, action, next observation, reward, terminated, truncated, step of the episode."""
+
+    spaces: Spaces
+    rows: Array
+
+    @staticmethod
+    def width(spaces: Spaces) -> int:
+        return 2 * spaces.observation.size + spaces.action.size + 4
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, index: slice | Array) -> "Transitions":
+        return Transitions(self.spaces, self.rows[index])
+
+    @property
+    def inputs(self) -> Array:
+        """Observation, action and next observation, side by side."""
+        return self.rows[:, :-4]
+
+    @property
+    def observation(self) -> Array:
+        return self.rows[:, : self.spaces.observation.size]
+
+    @property
+    def action(self) -> Array:
+        return self.inputs[:, self.spaces.observation.size : -self.spaces.observation.size]
+
+    @property
+    def next_observation(self) -> Array:
+        return self.inputs[:, -self.spaces.observation.size :]
+
+    @property
+    def reward(self) -> Array:
+        return self.rows[:, -4]
+
+    @property
+    def terminated(self) -> Array:
+        return self.rows[:, -3] > 0
+
+    @property
+    def truncated(self) -> Array:
+        return self.rows[:, -2] > 0
+
+    @property
+    def time(self) -> Array:
+        """0 for the first transition of an episode."""
+        return self.rows[:, -1]
