@@ -1,0 +1,128 @@
+"""The `orchestrator` command."""
+
+import json
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ogmarl.commands import TopologyPath, new_app
+from ogmarl.errors import BadInput, Failure, printable
+
+app = new_app("Teams of agents that learn from few real steps, with no central learner.")
+
+EXAMPLES = Path(__file__).parent / "examples"
+STOP_SECONDS = 60
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The run folder.", show_default=False)]
+Overrides = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a key.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Slurm = Annotated[bool, typer.Option("--slurm", help="Place the processes on the nodes of this Slurm job.")]
+
+
+@app.command()
+def run(
+    topology: TopologyPath,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="By default, a new folder in runs/.")] = None,
+    seed: Annotated[int | None, typer.Option(help="Override the seed.")] = None,
+    overrides: Overrides = None,
+    slurm: Slurm = False,
+) -> None:
+    """Start every process that has no address, wait for the rest, and run to the end."""
+    import asyncio
+
+    from orchestrator.session import start
+
+    seeded = [] if seed is None else [f"seed={seed}"]
+    raise typer.Exit(asyncio.run(start(topology, [*(overrides or []), *seeded], out, slurm)))
+
+
+@app.command()
+def resume(folder: Folder, slurm: Slurm = False) -> None:
+    """Go on with a run from its latest checkpoint."""
+    import asyncio
+
+    from orchestrator import session
+
+    raise typer.Exit(asyncio.run(session.resume(folder, slurm)))
+
+
+@app.command()
+def check(topology: TopologyPath, as_json: AsJson = False, overrides: Overrides = None) -> None:
+    """Validate a topology, try its environment, and print the graph and the gossip plan."""
+    from orchestrator import preflight
+
+    facts = preflight.check(topology, overrides or [])
+    _print(json.dumps(facts) if as_json else f"{topology} is valid.\n{preflight.in_words(facts)}")
+
+
+@app.command()
+def init(
+    example: Annotated[
+        str, typer.Argument(help="goal-collection, pendulum, mountain-car, spread, custom or hosts.")
+    ] = "goal-collection",
+) -> None:
+    """Write a commented topology.yaml in the current folder."""
+    examples = {folder.name: folder for folder in sorted(EXAMPLES.iterdir())}
+    if example.lower() not in examples:
+        raise BadInput(f"there is no example {example!r}; choose from {', '.join(examples)}")
+    files = sorted(file for file in examples[example.lower()].iterdir() if file.is_file())
+    if taken := [file.name for file in files if Path(file.name).exists()]:
+        raise BadInput(f"{taken[0]} already exists; move it, or use another folder")
+    for file in files:
+        Path(file.name).write_bytes(file.read_bytes())
+    print(f"Wrote {' and '.join(file.name for file in files)}. Next: orchestrator run topology.yaml")
+
+
+@app.command()
+def status(folder: Folder, as_json: AsJson = False) -> None:
+    """Show how far a run has got, and which agents are up."""
+    from orchestrator.runfolder import RunFolder
+
+    now: dict[str, Any] = RunFolder(folder).status()
+    lines = [f"{now['state']}: step {now['steps']}/{now['total_steps']}"]
+    if now["state"] == "running":
+        lines[0] += f", {now['phase']}"
+        lines += [f"  {a['name']}: {'up, pid ' + str(a['pid']) if a['up'] else 'down'}" for a in now["agents"]]
+    elif now["state"] == "failed":
+        lines.append(now["failure"])
+    _print(json.dumps(now) if as_json else "\n".join(lines))
+
+
+@app.command()
+def stop(folder: Folder) -> None:
+    """Save a running run and end its processes."""
+    from orchestrator.runfolder import RunFolder
+
+    run = RunFolder(folder)
+    if run.is_running():
+        run.stop_request.touch()
+    deadline = time.monotonic() + STOP_SECONDS
+    while run.is_running():
+        if time.monotonic() > deadline:
+            raise Failure(f"{folder} has not stopped within {STOP_SECONDS} s")
+        time.sleep(0.1)
+    run.stop_request.unlink(missing_ok=True)
+    status(folder)
+
+
+@app.command()
+def certs(topology: TopologyPath) -> None:
+    """Write a certificate authority, a bundle for each process, and Mosquitto's configuration."""
+    from orchestrator.provision import provision
+
+    _print(provision(topology))
+
+
+@app.command()
+def export(folder: Folder) -> None:
+    """Write each agent's policy as an ONNX file."""
+    from orchestrator.export import export
+    from orchestrator.runfolder import RunFolder
+
+    for name in RunFolder(folder).topology.names:
+        _print(f"{name}: {export(folder, name)}")
+
+
+def _print(text: str) -> None:
+    print(printable(text))

@@ -1,0 +1,10 @@
+# Three agents in one PettingZoo world cover three landmarks. First: pip install mpe2
+env:
+  id: mpe2.simple_spread_v4:parallel_env
+  options:            # keyword arguments of the callable
+    continuous_actions: true
+agents: 3
+graph: complete
+steps: 20000
+evaluate:
+  episodes: 50

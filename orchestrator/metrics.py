@@ -1,0 +1,56 @@
+"""The running totals of a run, and the rows of metrics.jsonl."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel
+
+from ogmarl.v1 import control_pb2 as pb
+from orchestrator.consensus import Assignment
+
+
+class Totals(BaseModel):
+    """All that the orchestrator needs in order to resume."""
+
+    steps: int = 0
+    seconds: float = 0.0
+    train_return: float | None = None
+    gossip_rounds: int = 0
+    gossip_bytes: int = 0
+    latest_fit: dict[str, Any] = {}
+    checkpointed: list[str] = []  # the agents that acknowledged this checkpoint
+
+    def record_fit(self, reports: Mapping[str, pb.FitReport], assignment: Assignment) -> None:
+        self.gossip_rounds += max(report.rounds for report in reports.values())
+        self.gossip_bytes += sum(report.bytes for report in reports.values())
+        qualities = [report.quality for report in reports.values()]
+        fresh = sum(quality.transitions for quality in qualities)
+
+        def mean(field: str) -> float | None:
+            return sum(getattr(q, field) * q.transitions for q in qualities) / fresh if fresh else None
+
+        self.latest_fit = {
+            "consensus_rounds": assignment.rounds,
+            "consensus_bytes": sum(report.consensus_bytes for report in reports.values()),
+            "consensus_error": assignment.error,
+            "consensus_parts": assignment.parts,
+            "model_error": mean("error"),
+            "no_change_error": mean("no_change_error"),
+            "model_coverage": mean("coverage"),
+            "agent_differences": {name: report.difference for name, report in reports.items()},
+            "logged": {name: report.logged for name, report in reports.items()},
+            "pooled": {name: report.pooled for name, report in reports.items()},
+        }
+
+    def row(self, returns: Mapping[str, float], up: int) -> dict[str, Any]:
+        return {
+            "steps": self.steps,
+            "train_return": self.train_return,
+            "eval_return": sum(returns.values()),
+            "agent_returns": dict(returns),
+            "gossip_rounds": self.gossip_rounds,
+            "gossip_bytes": self.gossip_bytes,
+            "agents_up": up,
+            "seconds": round(self.seconds, 3),
+            **self.latest_fit,
+        }

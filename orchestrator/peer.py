@@ -1,0 +1,32 @@
+"""The orchestrator's line to one agent, or to the environment server."""
+
+from collections.abc import Callable
+from typing import Any
+
+import grpc
+
+from ogmarl import rpc
+from orchestrator.deployment import Deployment
+
+
+class Peer:
+    def __init__(self, name: str, identity: str, deployment: Deployment) -> None:
+        self.name, self.identity, self._deployment = name, identity, deployment
+        self.pid: int | None = None
+        self._channel: grpc.aio.Channel | None = None
+        self._dialled = ""
+
+    @property
+    def address(self) -> str:
+        return self._deployment.addresses[self.identity] or ""
+
+    async def call(self, stub: Callable[[Any], Any], method: str, request: Any, timeout: float) -> Any:
+        """Raises Unavailable if the peer cannot be reached in time, or else whatever it raised."""
+        if self._dialled != self.address:  # a restarted process has a new port
+            self._dialled = self.address
+            self._channel = rpc.dial(self.address, self.identity, self._deployment.bundle)
+        return await rpc.reply(getattr(stub(self._channel), method)(request, timeout=timeout), self.name)
+
+    async def close(self) -> None:
+        if self._channel:
+            await self._channel.close()

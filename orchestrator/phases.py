@@ -1,0 +1,147 @@
+"""The loop of a run: collect, checkpoint, fit and gossip, improve, evaluate."""
+
+import asyncio
+import time
+from contextlib import suppress
+
+import numpy as np
+
+from ogmarl.concurrency import all_or_nothing
+from ogmarl.errors import Failure
+from ogmarl.names import ENV_SERVER, identity
+from ogmarl.rpc import Unavailable
+from ogmarl.v1 import control_pb2 as pb
+from ogmarl.v1.control_pb2_grpc import AgentStub, EnvironmentStub, MemberStub
+from orchestrator.consensus import Consensus
+from orchestrator.display import Display
+from orchestrator.metrics import Totals
+from orchestrator.runfolder import RunFolder
+from orchestrator.schedule import Schedule
+from orchestrator.team import BEAT_SECONDS, Team
+
+ATTEMPTS = 20  # at one cycle's learning
+SLOW_BROKER = (
+    "each step takes over 40 ms in the broker or on the network; if the broker is Mosquitto, "
+    "add `set_tcp_nodelay true` to its configuration"
+)
+
+
+class Phases:
+    def __init__(self, run: RunFolder, team: Team, display: Display) -> None:
+        self._run, self._team, self._display = run, team, display
+        self._schedule = Schedule(run.topology)
+        self._consensus = Consensus(team, run.topology.gossip, display.say)
+        self._policies: dict[str, bytes] = {}
+        self._clock = time.monotonic()
+        self._warned = False
+        self.totals = Totals()
+        self.phase = "start"
+
+    def roll_back(self, holdings: dict[str, pb.Holdings]) -> None:
+        """Go back to the latest checkpoint that is sound everywhere, or else to the beginning."""
+        sound, damaged = self._run.checkpoints.survey()
+        for message in [*damaged, *(message for held in holdings.values() for message in held.damaged)]:
+            self._display.say(message)
+        for steps in reversed(sound):
+            totals = Totals.model_validate_json(self._run.checkpoints.load(steps)["totals"].tobytes())
+            if all(steps in holdings[own].checkpoints for own in [ENV_SERVER, *map(identity, totals.checkpointed)]):
+                self.totals = totals
+                break
+        else:
+            if sound or damaged:
+                raise Failure(
+                    "no checkpoint is sound on every process, and starting again would erase the agents' logs; "
+                    "was each one started with the same --state as before?"
+                )
+        self._display.say(f"resuming from step {self.totals.steps}")
+        self._run.update(rollbacks=[*self._run.manifest.rollbacks, self.totals.steps])
+        self._run.checkpoints.roll_back(self.totals.steps)
+        self._run.write_metrics([row for row in self._run.metrics() if row["steps"] < self.totals.steps])
+
+    async def drive(self) -> bool:
+        """Until the last step, or until the team is paused. Returns whether the run is finished."""
+        rows = self._run.metrics()
+        while not self._team.pause:
+            steps = self.totals.steps
+            if self._schedule.learns_at(steps) or self._schedule.evaluates_at(steps):
+                up = await self._learn(steps)
+                if self._schedule.evaluates_at(steps):
+                    returns = await self._evaluate()
+                    rows.append(self._timed().row(returns, up))
+                    self._run.write_metrics(rows)
+                    self._display.evaluated(rows[-1])
+            if steps == self._run.topology.steps:
+                return True
+            while self.totals.steps == steps and not self._team.pause:
+                await self._collect(self._schedule.next_stop(steps))
+        return False
+
+    @property
+    def share_done(self) -> float:
+        return self._schedule.share_done(self.totals.steps)
+
+    async def _collect(self, until: int) -> None:
+        self.phase = "collect"
+        advanced = await self._team.ask_server(EnvironmentStub, "Advance", pb.Moment(steps=until))
+        if advanced.slow_broker and self._run.topology.broker and not self._warned:
+            self._warned = True
+            self._display.say(SLOW_BROKER)
+        if advanced.steps > self.totals.steps:
+            self.totals.steps = advanced.steps
+            self.totals.train_return = advanced.train_return if advanced.HasField("train_return") else None
+            await self._checkpoint()
+
+    async def _checkpoint(self) -> None:
+        """Taken before learning, which a resume repeats, so that an interruption there costs no real step."""
+        moment, acknowledged = pb.Moment(steps=self.totals.steps), []
+
+        async def save(name: str) -> None:
+            with suppress(Unavailable):
+                await self._team.ask(name, MemberStub, "Checkpoint", moment)
+                acknowledged.append(name)
+
+        server = self._team.ask_server(MemberStub, "Checkpoint", moment)
+        await all_or_nothing(server, *map(save, self._team.presence.up))
+        self.totals.checkpointed = acknowledged
+        saved = np.frombuffer(self._timed().model_dump_json().encode(), np.uint8)
+        self._run.checkpoints.save(moment.steps, {"totals": saved})
+
+    async def _learn(self, steps: int) -> int:
+        """Fit if a cycle ends here, and fetch the policies. Returns how many agents took part."""
+        if steps == self._run.topology.steps:
+            self._team.presence.wait_again(time.monotonic())  # the last chance for their data and their policies
+        for _ in range(ATTEMPTS):
+            self.phase = "gossip"
+            members = await self._team.settled()
+            began = time.monotonic()
+            try:
+                if self._schedule.learns_at(steps):
+                    reports = await self._consensus.fit(members, steps)
+                    self.totals.record_fit(reports, self._consensus.assignment)
+                self.phase = "improve"
+                await all_or_nothing(*(self._improve(name, steps) for name in members))
+                return len(members)
+            except Unavailable as error:
+                cause = str(error)
+                if time.monotonic() - began >= self._run.topology.timeouts.phase:
+                    raise Failure(f"{self.phase} took longer than timeouts.phase: {cause}") from None
+                self._display.note(f"learning at step {steps} starts again: {cause}")
+                await asyncio.sleep(2 * BEAT_SECONDS)  # for the heartbeats to show who is down
+        raise Failure(f"learning at step {steps} failed {ATTEMPTS} times; the last cause: {cause}")
+
+    async def _improve(self, name: str, steps: int) -> None:
+        improved = await self._team.ask(name, AgentStub, "Improve", pb.Moment(steps=steps))
+        if improved.policy and improved.policy != self._policies.get(name):
+            self._policies[name] = improved.policy
+            self._run.write_policy(name, improved.policy)
+
+    async def _evaluate(self) -> dict[str, float]:
+        self.phase = "evaluate"
+        reply = await self._team.ask_server(EnvironmentStub, "Evaluate", pb.Policies(policies=self._policies))
+        return {name: reply.returns[name] for name in self._run.topology.names}
+
+    def _timed(self) -> Totals:
+        now = time.monotonic()
+        self.totals.seconds += now - self._clock
+        self._clock = now
+        return self.totals

@@ -1,0 +1,29 @@
+"""What `orchestrator certs` writes for a topology."""
+
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from ogmarl.credentials import tls_folder
+from ogmarl.names import ORCHESTRATOR
+from ogmarl.topology.source import Source
+from ogmarl.topology.validate import addresses, validate
+from orchestrator.certs import AUTHORITY, BROKER, Authority
+from orchestrator.mosquitto import write_configuration
+
+
+def provision(path: Path) -> str:
+    """Keeps every bundle that is still good. Returns what was done, in words."""
+    source = Source(path)
+    topology = validate(source)
+    if not topology.tls.dir:
+        raise source.error(("tls", "dir"), "this is missing; it says where the certificates go")
+    tls = tls_folder(topology, path)
+    authority = Authority.kept_in(tls)
+    hosts: dict[str, str | None] = dict.fromkeys([ORCHESTRATOR, *addresses(topology)])
+    broker = urlsplit(topology.broker or "")
+    if broker.scheme == "mqtts":
+        hosts[BROKER] = broker.hostname
+    lines = [f"{'wrote' if authority.provide(tls, own, host) else 'kept'} {tls / own}" for own, host in hosts.items()]
+    if BROKER in hosts:
+        lines.append(f"wrote {write_configuration(tls / BROKER, broker.hostname or '', broker.port or 0)}")
+    return "\n".join([*lines, f"Copy each folder to the machine of that process alone. Keep {tls / AUTHORITY} here."])

@@ -1,0 +1,134 @@
+"""The folder that holds a run."""
+
+import fcntl
+import io
+import json
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+from ruamel.yaml import YAML
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString
+
+from ogmarl.errors import BadInput
+from ogmarl.policy import policy_path
+from ogmarl.storage import Checkpoints, write_atomically
+from ogmarl.topology.schema import Topology
+from ogmarl.topology.source import Source
+from ogmarl.topology.validate import validate
+
+FORMAT = 1
+CONTENTS = ("run.json", "topology.yaml", "metrics.jsonl", "status.json", "policies", "state", "logs")
+
+
+class Manifest(BaseModel):
+    format: int = FORMAT
+    id: str
+    source: Path  # the topology file, beside which the user's modules and `tls.dir` lie
+    rollbacks: list[int] = []
+    finished: bool = False
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        """Open an existing run."""
+        self.path, self.state, self.stop_request = path, path / "state", path / "stop"
+        try:
+            text = (path / "run.json").read_bytes()
+            if (found := json.loads(text)["format"]) != FORMAT:
+                raise BadInput(f"{path} has format {found} and this version reads {FORMAT}; upgrade ogmarl")
+            self.manifest = Manifest.model_validate_json(text)
+        except (FileNotFoundError, NotADirectoryError):
+            raise BadInput(f"{path} is not a run folder: it has no run.json") from None
+        except (ValueError, KeyError, TypeError, ValidationError):
+            raise BadInput(f"{path / 'run.json'} is damaged") from None
+        self.source = self.manifest.source
+        self.topology = validate(Source(path / "topology.yaml"))
+        self.checkpoints = Checkpoints(self.state / "orchestrator")
+
+    @staticmethod
+    def check_free(path: Path) -> None:
+        if (path / "run.json").exists():
+            raise BadInput(f"--out: {path} holds a run; go on with `orchestrator resume {path}`, or choose another")
+        if path.exists() and not path.is_dir():
+            raise BadInput(f"--out: {path} is a file")
+        if taken := [name for name in CONTENTS if (path / name).exists()]:
+            raise BadInput(f"--out: {path} already has {taken[0]}, which a run would write; choose another folder")
+
+    @classmethod
+    def create(cls, path: Path | None, topology: Topology, source: Path) -> "RunFolder":
+        manifest = Manifest(id=secrets.token_hex(8), source=source.absolute())
+        path = path or Path("runs") / f"{time.strftime('%Y%m%d-%H%M%S')}-{manifest.id[:4]}"
+        cls.check_free(path)
+        resolved = io.BytesIO()
+        YAML().dump(_quoted(topology.model_dump()), resolved)
+        write_atomically(path / "topology.yaml", resolved.getvalue())
+        write_atomically(path / "run.json", manifest.model_dump_json(indent=2).encode())
+        return cls(path)
+
+    def update(self, **changes: Any) -> None:
+        self.manifest = self.manifest.model_copy(update=changes)
+        write_atomically(self.path / "run.json", self.manifest.model_dump_json(indent=2).encode())
+
+    @contextmanager
+    def driven(self) -> Iterator[None]:
+        """Held by the one orchestrator that drives the run, and released however it ends."""
+        with (self.path / "lock").open("a") as lock:
+            for patience in range(10, -1, -1):  # `status` takes the lock for an instant
+                try:
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    break
+                except BlockingIOError:
+                    if not patience:
+                        raise BadInput(f"{self.path} is running; see `orchestrator status` and `stop`") from None
+                    time.sleep(0.05)
+            self.stop_request.unlink(missing_ok=True)
+            yield
+
+    def is_running(self) -> bool:
+        try:
+            with (self.path / "lock").open() as lock:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        except FileNotFoundError:
+            pass
+        return False
+
+    def log(self, identity: str) -> Path:
+        (self.path / "logs").mkdir(exist_ok=True)
+        return self.path / "logs" / f"{identity}.log"
+
+    def metrics(self) -> list[dict[str, Any]]:
+        path = self.path / "metrics.jsonl"
+        return [json.loads(line) for line in path.read_bytes().splitlines()] if path.exists() else []
+
+    def write_metrics(self, rows: list[dict[str, Any]]) -> None:
+        write_atomically(self.path / "metrics.jsonl", "".join(json.dumps(row) + "\n" for row in rows).encode())
+
+    def write_policy(self, name: str, policy: bytes) -> None:
+        write_atomically(policy_path(self.path, name), policy)
+
+    def write_status(self, status: dict[str, Any]) -> None:
+        write_atomically(self.path / "status.json", json.dumps(status).encode())
+
+    def status(self) -> dict[str, Any]:
+        path, running = self.path / "status.json", self.is_running()
+        status = {"phase": "start", "steps": 0} | (json.loads(path.read_bytes()) if path.exists() else {})
+        if not running or "agents" not in status:
+            status["agents"] = [{"name": name, "up": False, "pid": None} for name in self.topology.names]
+        halted = "finished" if self.manifest.finished else "failed" if status.get("failure") else "stopped"
+        return {"state": "running" if running else halted, "total_steps": self.topology.steps} | status
+
+
+def _quoted(value: Any) -> Any:
+    """Quote all text, so that an option such as "no" reads back as it was meant."""
+    if isinstance(value, dict):
+        return {key: _quoted(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_quoted(item) for item in value]
+    return DoubleQuotedScalarString(value) if isinstance(value, str) else value

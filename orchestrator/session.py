@@ -1,0 +1,146 @@
+"""One sitting of the orchestrator, from starting the processes to seeing them off."""
+
+import asyncio
+import shlex
+import shutil
+import signal
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from ogmarl.concurrency import first_of
+from ogmarl.credentials import Bundle, tls_folder
+from ogmarl.errors import BadInput, Failure
+from ogmarl.names import ORCHESTRATOR
+from ogmarl.topology.schema import Topology
+from ogmarl.topology.source import Source
+from ogmarl.topology.validate import addresses, validate
+from orchestrator.certs import BROKER, Authority
+from orchestrator.deployment import Deployment
+from orchestrator.display import Display
+from orchestrator.host import Host
+from orchestrator.phases import Phases
+from orchestrator.preflight import try_environment
+from orchestrator.runfolder import RunFolder
+from orchestrator.slurm import allocation
+from orchestrator.summary import summarise
+from orchestrator.team import Team
+
+REFRESH_SECONDS = 0.2
+SAVE_SECONDS = 15  # how long a stop waits for the current step and its checkpoint
+
+
+async def start(path: Path, overrides: Sequence[str], out: Path | None, slurm: bool) -> int:
+    source = Source(path, overrides)
+    topology = validate(source)
+    if out:
+        RunFolder.check_free(out)
+    async with _hosts(topology, path, slurm) as hosts:
+        findings = await try_environment(source, topology, hosts[0])
+        run = RunFolder.create(out, findings.topology, path)
+        with run.driven():
+            return await Session(run, hosts, slurm).sit(resuming=False)
+
+
+async def resume(folder: Path, slurm: bool) -> int:
+    run = RunFolder(folder)
+    if run.manifest.finished:
+        print(f"{folder} is already finished.")
+        return 0
+    with run.driven():
+        async with _hosts(run.topology, run.source, slurm) as hosts:
+            return await Session(run, hosts, slurm).sit(resuming=True)
+
+
+@asynccontextmanager
+async def _hosts(topology: Topology, path: Path, slurm: bool) -> AsyncIterator[list[Host]]:
+    if slurm and any(addresses(topology).values()):
+        raise BadInput(f"{path}: --slurm places every process itself, so give no addresses")
+    if topology.tls.dir:
+        for own in [ORCHESTRATOR, *(own for own, address in addresses(topology).items() if not address)]:
+            Bundle.read(tls_folder(topology, path) / own)
+    async with AsyncExitStack() as stack:
+        places = [Host.open(*node) for node in allocation()] if slurm else [Host.open()]
+        yield [await stack.enter_async_context(place) for place in places]
+
+
+class Session:
+    def __init__(self, run: RunFolder, hosts: list[Host], slurm: bool) -> None:
+        self._run, topology = run, run.topology
+        self._job_tls = run.path.absolute() / "job-tls"
+        shutil.rmtree(self._job_tls, ignore_errors=True)  # a killed job's
+        tls = tls_folder(topology, run.source) if topology.tls.dir else None
+        if slurm and not (tls and topology.broker):  # srun's pipes are not encrypted, so keys go by the shared disk
+            tls, authority = self._job_tls, Authority.new()
+            for own in [ORCHESTRATOR, BROKER, *addresses(topology)]:
+                authority.provide(tls, own, hosts[0].address if own == BROKER else None)
+        self._display = Display(topology.steps, run.log(ORCHESTRATOR))
+        self._deployment = Deployment(run, hosts, tls, mosquitto=slurm)
+        self._team = Team(run, self._deployment, self._display.say)
+        self._phases = Phases(run, self._team, self._display)
+        self._signal = 0
+
+    async def sit(self, resuming: bool) -> int:
+        """Returns the exit status."""
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, setattr, self, "_signal", number)
+        run, failure = self._run, ""
+        advice = f"Go on with: orchestrator resume {shlex.quote(str(run.path))}"
+        self._display.say(f"Run folder: {run.path}")
+        try:
+            with self._display.shown():
+                finished = await first_of(self._work(resuming), self._attend())
+        except Failure as error:
+            failure = str(error)
+            self._display.note(f"error: {failure}")
+            with suppress(Failure):
+                run.write_status(self._status() | {"failure": failure})
+            raise type(error)(f"{failure}\nThe results so far are in {run.path}. {advice}") from None
+        finally:
+            await self._team.dismiss(failure)
+            await self._deployment.wait_for_exits(timeout=1 if failure else 6)
+            shutil.rmtree(self._job_tls, ignore_errors=True)
+        run.write_status(self._status())
+        if finished:
+            run.update(finished=True)
+            self._display.say(summarise(run.metrics(), run.topology.names, run.path))
+            return 0
+        self._display.say(f"Stopped, and saved at step {self._phases.totals.steps}. {advice}")
+        return self._signal and 128 + self._signal
+
+    async def _work(self, resuming: bool) -> bool:
+        async def drive() -> bool:
+            holdings = await self._team.greet()
+            if resuming:
+                self._phases.roll_back(holdings)
+            await self._team.join()
+            return bool(await first_of(self._phases.drive(), self._team.watch()))
+
+        await self._deployment.start()
+        return bool(await first_of(drive(), self._deployment.keep_alive(self._display.say)))
+
+    async def _attend(self) -> bool:
+        """Keep the display and the status current until the user stops the run."""
+        written = None
+        while not self._signal and not self._run.stop_request.exists():
+            status = self._status()
+            self._display.update(status["phase"], status["steps"], self._phases.share_done)
+            if status != written:
+                self._run.write_status(written := status)
+            await asyncio.sleep(REFRESH_SECONDS)
+        self._team.pause = True
+        if self._phases.phase == "collect":  # in any other phase, the latest checkpoint holds every real step
+            await asyncio.sleep(SAVE_SECONDS)
+        return False
+
+    def _status(self) -> dict[str, Any]:
+        team = self._team
+        return {
+            "phase": self._phases.phase,
+            "steps": max(team.steps, self._phases.totals.steps),
+            "agents": [
+                {"name": name, "up": bool(peer.pid) and name not in team.presence.troubles, "pid": peer.pid}
+                for name, peer in team.agents.items()
+            ],
+        }

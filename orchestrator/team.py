@@ -1,0 +1,197 @@
+"""Gathers the members of a run, and keeps watch on them by heartbeat."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any
+
+from ogmarl import rpc
+from ogmarl.concurrency import all_or_nothing, first_of
+from ogmarl.errors import BadInput, Failure
+from ogmarl.graph import Network
+from ogmarl.groups import find_groups
+from ogmarl.mqtt import action_topic, percept_topic, state_topic
+from ogmarl.names import ENV_SERVER, identity
+from ogmarl.spaces import Spaces
+from ogmarl.topology.schema import Invalid
+from ogmarl.v1 import control_pb2 as pb
+from ogmarl.v1.control_pb2_grpc import MemberStub
+from orchestrator.deployment import Deployment
+from orchestrator.peer import Peer
+from orchestrator.presence import Presence
+from orchestrator.runfolder import RunFolder
+
+BEAT_SECONDS = 0.5
+SILENCE_SECONDS = 7  # a heartbeat that takes longer has stopped
+POLL_SECONDS = 0.02
+LOCAL_BROKER_SECONDS = 10  # how long a run with no other machines waits for its broker at the start
+
+
+class Team:
+    def __init__(self, run: RunFolder, deployment: Deployment, say: Callable[[str], None]) -> None:
+        self._run, self._deployment, self._say = run, deployment, say
+        self._timeouts = run.topology.timeouts
+        self.network = Network.of(run.topology)
+        self.server = Peer("the environment server", ENV_SERVER, deployment)
+        self.agents = {name: Peer(name, identity(name), deployment) for name in run.topology.names}
+        self.presence = Presence(self.agents, self._timeouts.rejoin)
+        self.steps = 0  # as the server last reported
+        self.pause = False
+        self._peers = [self.server, *self.agents.values()]
+        self._greeting = pb.Greeting(protocol=rpc.PROTOCOL, run=run.manifest.id, topology=run.topology.model_dump_json())
+        self._session = secrets.token_hex(8)
+        self._keys: dict[str, bytes] = {}
+        self._spaces: dict[str, str] = {}
+
+    async def greet(self) -> dict[str, pb.Holdings]:
+        """Wait until every member answers, saying for whom. Returns their checkpoints, by identity."""
+        holdings: dict[str, pb.Holdings] = {}
+
+        async def greet(peer: Peer) -> None:
+            holdings[peer.identity] = await peer.call(MemberStub, "Greet", self._greeting, SILENCE_SECONDS)
+
+        await self._insist(self._peers, greet, self._timeouts.start)
+        return holdings
+
+    async def join(self) -> None:
+        """The server first, since the agents need its spaces. Then wait until all have reached the broker."""
+        await self._insist([self.server], self._join, self._timeouts.start)
+        spaces = {name: Spaces.model_validate_json(text) for name, text in self._spaces.items()}
+        try:
+            find_groups(self._run.topology, spaces)
+        except Invalid as error:
+            raise BadInput(f"{self._run.source}: agents: {error}") from None
+        await self._insist(self._peers[1:], self._join, self._timeouts.start)
+
+        async def connected(peer: Peer) -> None:
+            if trouble := await self._beat(peer):
+                raise rpc.Unavailable(trouble)
+
+        topology = self._run.topology
+        apart = topology.env_server.address or any(agent.address for agent in topology.agents)
+        patience = self._timeouts.start if apart or not topology.broker else LOCAL_BROKER_SECONDS
+        await self._insist(self._peers, connected, min(patience, self._timeouts.start))
+
+    async def watch(self) -> None:
+        """For ever. Raises if a member fails, or if the server or the whole team stays away too long."""
+        await all_or_nothing(self._watch_server(), *(self._watch_agent(peer) for peer in self.agents.values()))
+
+    async def settled(self) -> list[str]:
+        """The agents that are up, once no other is still waited for."""
+        while not self.presence.is_settled(time.monotonic()):
+            await asyncio.sleep(POLL_SECONDS)
+        return self.presence.up
+
+    async def ask(self, name: str, stub: type, method: str, request: object) -> Any:
+        """Call an agent. Raises Unavailable if it cannot be reached, or turns absent in the meantime."""
+
+        async def turns_absent() -> None:
+            while name not in self.presence.absent(time.monotonic()):
+                await asyncio.sleep(BEAT_SECONDS)
+            raise rpc.Unavailable(f"{name} is absent")
+
+        return await first_of(self.agents[name].call(stub, method, request, self._timeouts.phase), turns_absent())
+
+    async def ask_server(self, stub: type, method: str, request: object) -> Any:
+        """Its calls can be repeated, and `watch` ends the run if it stays away."""
+        deadline = time.monotonic() + self._timeouts.phase
+        while (left := deadline - time.monotonic()) > 0:
+            with suppress(rpc.Unavailable):
+                return await self.server.call(stub, method, request, left)
+            await asyncio.sleep(BEAT_SECONDS)
+        raise Failure(f"{self.server.name} did not finish {method} in {self._timeouts.phase:g} s (timeouts.phase)")
+
+    async def dismiss(self, failure: str) -> None:
+        """Those that do not hear this leave by themselves, after `timeouts.orchestrator`."""
+        farewell = pb.Farewell(failure=failure)
+        joined = [peer for peer in self._peers if peer.pid]
+        await asyncio.gather(*(peer.call(MemberStub, "Finish", farewell, 2) for peer in joined), return_exceptions=True)
+        await asyncio.gather(*(peer.close() for peer in self._peers))
+
+    async def _insist(self, peers: list[Peer], attempt: Callable[[Peer], Awaitable[None]], patience: float) -> None:
+        """Repeat `attempt` for each peer until it is no longer unavailable."""
+        waiting = dict.fromkeys(peers, "no answer yet")
+
+        async def insist(peer: Peer) -> None:
+            pause = POLL_SECONDS
+            while peer in waiting:
+                try:
+                    await attempt(peer)
+                    del waiting[peer]
+                except rpc.Unavailable as error:
+                    waiting[peer] = str(error).removeprefix(f"{peer.name}: ")
+                    await asyncio.sleep(pause := min(2 * pause, BEAT_SECONDS))
+
+        async def complain() -> None:
+            deadline, said = time.monotonic() + patience, ""
+            while (left := deadline - time.monotonic()) > 0:
+                await asyncio.sleep(min(2, left))
+                whom = ", ".join(f"{peer.name} ({peer.address})" for peer in waiting)
+                if whom != said:
+                    self._say(f"waiting for {(said := whom)}: {next(iter(waiting.values()), '')}")
+            causes = "".join(f"\n  {peer.name} ({peer.address}): {cause}" for peer, cause in waiting.items())
+            raise Failure(f"gave up after {patience:g} s of waiting for:{causes}")
+
+        await first_of(all_or_nothing(*map(insist, peers)), complain())
+
+    async def _join(self, peer: Peer) -> None:
+        is_server = peer is self.server
+        owners = [agent.identity for agent in self.agents.values()] if is_server else [peer.identity]
+        topics = [topic(self._session, owner) for owner in owners for topic in (percept_topic, action_topic)]
+        settings = pb.Settings(
+            greeting=self._greeting,
+            session=self._session,
+            rollbacks=self._run.manifest.rollbacks,
+            broker=self._deployment.broker,
+            broker_password=self._deployment.passwords.get(peer.identity),
+            keys={t: self._keys.setdefault(t, secrets.token_bytes(32)) for t in [*topics, state_topic(self._session)]},
+            spaces=self._spaces,
+            neighbours=[] if is_server else self.network.neighbours(peer.name),
+        )
+        joined = await peer.call(MemberStub, "Join", settings, self._timeouts.start)
+        peer.pid = joined.pid
+        self._spaces |= joined.spaces
+
+    async def _beat(self, peer: Peer) -> str:
+        """What is wrong with the peer, if anything. An agent that has restarted is brought back in."""
+        roster = pb.Roster(session=self._session, absent=self.presence.absent(time.monotonic()), pause=self.pause)
+        try:
+            health = await peer.call(MemberStub, "Heartbeat", roster, SILENCE_SECONDS)
+            if not health.joined and peer is self.server:
+                raise Failure(f"{peer.name} was restarted, and its episode is lost")
+            if not health.joined:
+                await self._join(peer)
+                return "it is rejoining"
+        except rpc.Unavailable:
+            return "its heartbeat has stopped"
+        except BadInput as error:  # it came back with another topology, which need not end the run
+            return f"it was refused: {error}"
+        if health.failure:
+            raise Failure(f"{peer.name}: {health.failure}")
+        if peer is self.server:
+            self.steps = health.steps
+        return str(health.broker_trouble)
+
+    async def _watch_agent(self, peer: Peer) -> None:
+        said = ""
+        while True:
+            trouble = await self._beat(peer)
+            if self.presence.report(peer.name, trouble, time.monotonic()) or ("refused" in trouble and trouble != said):
+                self._say(f"{peer.name} is down: {(said := trouble)}" if trouble else f"{peer.name} is up again")
+            if peer.identity in self._deployment.given_up:
+                self.presence.give_up(peer.name)
+            await asyncio.sleep(BEAT_SECONDS / 5 if trouble else BEAT_SECONDS)
+
+    async def _watch_server(self) -> None:
+        working = time.monotonic()
+        while True:
+            trouble = await self._beat(self.server)
+            if not trouble and self.presence.up:
+                working = time.monotonic()
+            elif time.monotonic() - working > self._timeouts.outage:
+                whom = f"{self.server.name} is" if trouble else "all agents are"
+                cause = trouble or next(iter(self.presence.troubles.values()))
+                raise Failure(f"{whom} down after {self._timeouts.outage:g} s (timeouts.outage): {cause}")
+            await asyncio.sleep(BEAT_SECONDS)
