@@ -10,16 +10,15 @@ from agent.sac.learner import Batch
 from agent.transitions import Transitions
 from ogmarl.arrays import Array
 from ogmarl.policy import Encoder, Policy
-import os
-E = lambda k, d: float(os.environ.get(k, d))
 
 ROLLOUT = 4
 RANDOM_ACTIONS = 0.3
 ANYWHERE = 0.8  # the share of rollouts that start anywhere in the box, if it has few dimensions
 DISCOUNT = 0.985
 LONGEST_REHEARSAL = 160
-REHEARSALS = 16
-REWARD_GAIN = 0.03  # brings values to the order of one
+REHEARSED_STEPS = 5120
+VALUE_SCALE = 2  # the value of a reward that is always one deviation up
+FEW_DIMENSIONS = 4
 
 
 @dataclass(frozen=True)
@@ -47,17 +46,20 @@ class Imagination:
         self.dimensions = max(1, int((self.box[1] > self.box[0]).sum()))
         lengths = own.time[own.truncated] + 1
         episode = lengths.max() if len(lengths) else np.inf
-        self._discount = float(np.clip(1 - (3 if episode < 100 else 1.5) / episode, 0.5, DISCOUNT))
+        self._discount = float(np.clip(1 - 4 / episode if episode < 100 else 1, 0.5, DISCOUNT))
         self._horizon = int(min(episode, LONGEST_REHEARSAL))
 
-        mean, deviation = world.moments.mean["any_reward"].item(), world.moments.deviation["any_reward"].item()
+        mean, deviation = (
+            world.moments.mean["any_reward"].item(),
+            world.moments.deviation["any_reward"].item(),
+        )
         if world.moments.mean["ending"][0] > 0:  # with terminations, shifting the reward would change the task
             mean, deviation = 0.0, float(np.hypot(mean, deviation))
         self._reward_centre, self._reward_scale = mean, deviation or 1.0
 
         beginnings = own.observation[(own.time == 0) | (own.time == own.time.min())]
-        count = REHEARSALS
-        self._rehearsal_starts = np.concatenate([rng.choice(beginnings, count), self._starts(count, own.observation)])
+        count = min(128, REHEARSED_STEPS // (2 * self._horizon))
+        self._rehearsal_starts = np.concatenate([rng.choice(beginnings, count), self._starts(count, beginnings)])
 
     def batch(
         self,
@@ -81,7 +83,14 @@ class Imagination:
                 reward += optimism * self._world.novelty(observation, action, following)
             next_state = encoder(following)
             discount = self._discount * (1 - ending)
-            steps.append((np.concatenate([state, unit], axis=1), REWARD_GAIN * reward, discount, next_state))
+            steps.append(
+                (
+                    np.concatenate([state, unit], axis=1),
+                    VALUE_SCALE * (1 - self._discount) * reward,
+                    discount,
+                    next_state,
+                )
+            )
             observation, state = following, next_state
         columns = [np.concatenate(column, dtype=np.float32) for column in zip(*steps, strict=True)]
         order = self.rng.permutation(len(columns[0]))
@@ -132,8 +141,8 @@ class Imagination:
         spread = moments.draw(list(range(size)), typical, self.rng) * moments.deviation["inputs"][:size]
         return np.concatenate(
             [
-                self.rng.uniform(*self.box, (anywhere, size)),
-                np.clip(moments.mean["inputs"][:size] + spread, *self.box),
+                self.rng.uniform(self.box[0], self.box[1], (anywhere, size)),
+                np.clip(self.rng.choice(visited, typical) + 0.6 * spread, *self.box),
                 self.rng.choice(self._own.observation, logged),
                 self.rng.choice(visited, count - anywhere - typical - logged),
             ]

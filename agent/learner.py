@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 
 import numpy as np
+from scipy.special import erf
 
 from agent.imagination import Imagination
-from agent.model.heads import DEFAULT_KERNELS, Kernel
+from agent.model.heads import DEFAULT_KERNELS
+from agent.model.kernel import Kernel
 from agent.model.pool import Pool
 from agent.model.quality import assess
 from agent.model.team import Team
@@ -20,21 +22,25 @@ from ogmarl.spaces import Spaces
 from ogmarl.tasks import RewardFunction, load_task
 from ogmarl.topology.schema import Topology
 from ogmarl.v1.control_pb2 import FitReport
-import os
-E = lambda k, d: float(os.environ.get(k, d))
 
 RANDOM, EXPLORER, EXPLOITER = "random", "explorer", "exploiter"
 ACTORS = (RANDOM, EXPLORER, EXPLOITER)
-WARM = E("WARM", 0.1)  # random actions go on while the steps that they lead to are at least this novel
-FADED = 0.02  # below this novelty the bonus changes nothing, and the exploiter collects
-BONUS = E("OPT", 2)  # for a wholly novel step, in standard deviations of the reward
+WARM = 0.1  # random actions go on while the steps that they lead to are at least this novel
+HOLDS = (1, 3, 8)  # steps for which each part of a random action lasts
+FADED = 0.05  # below this novelty the bonus changes nothing, and the exploiter collects
+BONUS = 2  # for a wholly novel step, in standard deviations of the reward
 
 
 class Learner:
     def __init__(
         self, topology: Topology, name: str, spaces: Mapping[str, Spaces], known_reward: RewardFunction | None
     ) -> None:
-        self._topology, self._name, self._spaces, self._known_reward = topology, name, spaces[name], known_reward
+        self._topology, self._name, self._spaces, self._known_reward = (
+            topology,
+            name,
+            spaces[name],
+            known_reward,
+        )
         task = load_task(topology.env.id)
         terms = {**DEFAULT_KERNELS, **(task.kernels if task else {})}
         if known_reward:
@@ -47,14 +53,19 @@ class Learner:
         self._trainees: dict[str, Trainee] = {}
         self._actor = RANDOM
         self._fitted: tuple[int, World, Transitions] | None = None  # at which step, and on which of its own data
-        self._improved = (0, 0)  # the step, and the size of the model, that the policies were last trained for
+        self._improved = (
+            0,
+            0,
+        )  # the step, and the size of the model, that the policies were last trained for
         self._report = FitReport()
 
     def act(self, observation: Array, step: int) -> Array:
-        rng = self._rng("act", step)
-        if self._actor == RANDOM:
-            return self._spaces.from_unit(rng.uniform(-1, 1, self._spaces.action.size))
-        return self._trainees[self._actor].sample(observation, rng)
+        if self._actor != RANDOM:
+            return self._trainees[self._actor].sample(observation, self._rng("act", step))
+        # Uniform at each step, but persistent in time: white noise would only shake a body on the spot.
+        size = self._spaces.action.size
+        noise = sum(self._rng("wander", hold, step // hold).standard_normal(size) for hold in HOLDS)
+        return self._spaces.from_unit(erf(noise / np.sqrt(2 * len(HOLDS))))
 
     def fit(self, team: Team, own: Transitions, steps: int) -> FitReport:
         """Agree with the team on every group's model, and keep this agent's."""
@@ -68,7 +79,10 @@ class Learner:
                 world = World(pooled, own, self._known_reward)
         self._fitted = steps, world, own
         return FitReport(
-            quality=self._report.quality, pooled=world.moments.count, logged=len(own), difference=world.difference
+            quality=self._report.quality,
+            pooled=world.moments.count,
+            logged=len(own),
+            difference=world.difference,
         )
 
     def improve(self, steps: int) -> Policy | None:
@@ -100,7 +114,7 @@ class Learner:
         last = steps == self._topology.steps
         self._trainee(EXPLOITER, imagination, steps).exploit(imagination, last)
         optimism = BONUS * self._topology.optimism.scale
-        warming = self._actor == RANDOM and 2 * steps < self._topology.steps
+        warming = self._actor == RANDOM and 4 * steps < self._topology.steps
         if last or (warming and imagination.novelty_of_wandering() > WARM):
             return
         self._actor = EXPLORER if optimism and imagination.novelty_anywhere() > FADED else EXPLOITER

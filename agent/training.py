@@ -5,31 +5,31 @@ from collections import deque
 
 import numpy as np
 
-from agent.imagination import Imagination
+from agent.imagination import FEW_DIMENSIONS, Imagination
 from agent.model.moments import reciprocal
 from agent.sac.learner import BATCH, Batch, Sac
-from ogmarl.arrays import Array, Arrays, nested, under
+from ogmarl.arrays import Array, Arrays, nested
 from ogmarl.policy import Encoder, Policy
 from ogmarl.spaces import Spaces
 from ogmarl.topology.schema import PolicySettings
-import os
-E = lambda k, d: float(os.environ.get(k, d))
 
 WAVES = 32
 ROUND = 500  # updates on each fresh batch of imagined experience
 IMAGINED = 8192
 KEPT_BATCHES = 4
+SLOWDOWN = 0.8  # of the learning rates, for each round in a row without progress
 PROGRESS = 0.01  # the least gain in a rehearsal's score that counts
 
 
 class Trainee:
     def __init__(self, spaces: Spaces, settings: PolicySettings, box: Array, rng: np.random.Generator) -> None:
         low, high = self._box = box.copy()
-        # Fine detail pays in few dimensions. In many, it would only be noise.
-        detail = 6 * (2 / max(2, (high > low).sum())) ** 1.5
-        frequencies = rng.normal(0, detail, (len(low), WAVES)).astype(np.float32)
-        phases = rng.uniform(0, 2 * np.pi, WAVES).astype(np.float32)
-        self._encoder = Encoder((low + high) / 2, 2 * reciprocal(high - low), frequencies, phases)
+        # Waves give fine detail in few dimensions. In many, they would only be noise.
+        dimensions = max(2, (high > low).sum())
+        waves, reach = (WAVES, 1) if dimensions <= FEW_DIMENSIONS else (0, 3)
+        frequencies = rng.normal(0, 6 * (2 / dimensions) ** 1.5, (len(low), waves)).astype(np.float32)
+        phases = rng.uniform(0, 2 * np.pi, waves).astype(np.float32)
+        self._encoder = Encoder((low + high) / 2, 2 * reach * reciprocal(high - low), frequencies, phases)
         self._sac = Sac(self._encoder.size, spaces.action.size, settings.width, rng)
         self._spaces, self._effort = spaces, settings.effort
         self._explored = np.array(False)
@@ -58,7 +58,7 @@ class Trainee:
         """The bonus moves with every fit, so there is no score to wait for: the rounds are counted."""
         batches: deque[Batch] = deque(maxlen=KEPT_BATCHES)
         for _ in range(self._rounds(imagination, 2 if self._explored else 6)):
-            self._train(imagination, batches, imagination.recent, optimism)
+            self._train(imagination, batches, imagination.recent, optimism, 1.0)
         self._explored[()] = True
 
     def exploit(self, imagination: Imagination, last: bool) -> None:
@@ -66,9 +66,9 @@ class Trainee:
         batches: deque[Batch] = deque(maxlen=KEPT_BATCHES)
         latest = best = imagination.rehearse(self.policy)
         idle = 0
-        for _ in range(24 if last else 6):
+        for _ in range(24 if last else 4):
             for _ in range(self._rounds(imagination, 1)):
-                self._train(imagination, batches, latest.visited, 0.0)
+                self._train(imagination, batches, latest.visited, 0.0, SLOWDOWN**idle)
             policy = self._latest_policy()
             latest = imagination.rehearse(policy)
             idle = 0 if latest.score > best.score + PROGRESS else idle + 1
@@ -78,11 +78,22 @@ class Trainee:
                 break
 
     def _rounds(self, imagination: Imagination, rounds: int) -> int:
-        return math.ceil(rounds * self._effort)
+        return math.ceil(rounds * self._effort * max(1, imagination.dimensions / 4))
 
-    def _train(self, imagination: Imagination, batches: deque[Batch], visited: Array, optimism: float) -> None:
+    def _train(
+        self, imagination: Imagination, batches: deque[Batch], visited: Array, optimism: float, pace: float
+    ) -> None:
         rng = imagination.rng
-        batches.append(imagination.batch(IMAGINED, self._encoder, self._sac.sample, visited, optimism))
+        self._sac.set_pace(pace)
+        batches.append(
+            imagination.batch(
+                IMAGINED * (1 + (imagination.dimensions > FEW_DIMENSIONS)),
+                self._encoder,
+                self._sac.sample,
+                visited,
+                optimism,
+            )
+        )
         for which, place in rng.random((ROUND, 2)):
             batch = batches[int(which * len(batches))]
             start = int(place * (len(batch.reward) - BATCH))

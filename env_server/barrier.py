@@ -18,7 +18,9 @@ class Barrier:
         percept = self.unanswered.get(name)
         if percept and (answer.session, answer.sequence) == (percept.session, percept.sequence):
             if percept.HasField("observation"):
-                self.actions[name] = decode_array(answer.action, self._spaces[name].action.size, f"the action of {name}")
+                self.actions[name] = decode_array(
+                    answer.action, self._spaces[name].action.size, f"the action of {name}"
+                )
             del self.unanswered[name]
 
     def is_open(self, absent: Collection[str]) -> bool:

@@ -85,7 +85,7 @@ class Environment:
             with users_code("the environment's state()"):
                 try:
                     return np.asarray(self._env.state(), np.float64).ravel()
-                except (NotImplementedError, TypeError, ValueError):
+                except (NotImplementedError, AttributeError, TypeError, ValueError):
                     self._has_state = False
         return None
 

@@ -9,7 +9,10 @@ from ogmarl.topology.schema import Topology
 
 
 def evaluate(
-    environment: Environment, policies: Mapping[str, Policy], topology: Topology, progress: Callable[[str], None]
+    environment: Environment,
+    policies: Mapping[str, Policy],
+    topology: Topology,
+    progress: Callable[[str], None],
 ) -> dict[str, float]:
     """Each agent's mean return. An agent that has no policy yet takes the safe action."""
     settings = topology.evaluate

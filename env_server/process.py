@@ -89,7 +89,7 @@ class EnvServer(Member):
         if not self._advancing or self._advancing.done():
             self._advancing = asyncio.create_task(self._advance(moment.steps))
         await asyncio.shield(self._advancing)
-        slow = len(self._waits) == self._waits.maxlen and DELAYED_ACK_SECONDS < statistics.median(self._waits)
+        slow = len(self._waits) == self._waits.maxlen and statistics.median(self._waits) > DELAYED_ACK_SECONDS
         return pb.Advanced(steps=self.steps, train_return=self._episodes.train_return, slow_broker=slow)
 
     @rpc.command
@@ -117,7 +117,11 @@ class EnvServer(Member):
         def turn() -> tuple[dict[str, Transition], Arrays, Array | None]:
             last = {} if actions is None else episodes.step(actions)
             going_on = episodes.steps < until and not self._roster.pause and time.monotonic() < due
-            return last, episodes.observe() if going_on else {}, episodes.environment.state() if going_on else None
+            return (
+                last,
+                episodes.observe() if going_on else {},
+                episodes.environment.state() if going_on else None,
+            )
 
         while True:
             last, observations, state = await self._guard.run(f"step {episodes.steps + 1}", turn, timeout)

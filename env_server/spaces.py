@@ -60,6 +60,6 @@ def _leaf(path: Path, part: Any) -> Leaf:
     else:
         low, high = part.start, part.start + (part.n if isinstance(part, spaces.Discrete) else part.nvec) - 1
     # Many environments write the largest float32 where they mean no bound.
-    low, high = (np.where(np.abs(b) >= 1e30, np.copysign(np.inf, b), b) for b in np.float64([low, high]))
+    low, high = (np.where(np.abs(b) >= 1e30, np.copysign(np.inf, b), b) for b in np.array([low, high], np.float64))
     dtype: Any = "float64" if part.dtype == np.float64 else "float32"
     return Leaf(path=path, shape=part.shape, dtype=dtype, low=low.ravel().tolist(), high=high.ravel().tolist())

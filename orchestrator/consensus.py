@@ -34,7 +34,9 @@ def assign(parts: list[Network], gossip: Gossip) -> Assignment:
         root, up, down = plan_tree(part)
         total, gather, spread = (encode_schedules(plan, part.names) for plan in (plans[-1], up, down))
         for name in part.names:
-            requests[name] = pb.FitRequest(total=total[name], gather=gather[name], spread=spread[name], leads=name == root)
+            requests[name] = pb.FitRequest(
+                total=total[name], gather=gather[name], spread=spread[name], leads=name == root
+            )
     return Assignment(requests, len(parts), max(len(p.rounds) for p in plans), max(p.error for p in plans))
 
 

@@ -48,7 +48,7 @@ def to_onnx(policy: Policy) -> bytes:
     scaled = add("Mul", add("Sub", add("Concat", *parts, axis=1), encoder.centre), encoder.gain)
     u = add("Cast", scaled, to=TensorProto.FLOAT)
     waves = add("Sin", add("Add", add("MatMul", u, encoder.frequencies), encoder.phases))
-    x = add("Pad", add("Concat", u, waves, axis=1), np.int64([0, 0, 0, 1]), np.float32(1))
+    x = add("Pad", add("Concat", u, waves, axis=1), [0, 0, 0, 1], np.float32(1))
     for layer in policy.layers[:-1]:
         x = add("Relu", add("MatMul", x, layer))
     unit = add("Cast", add("Tanh", add("MatMul", x, policy.layers[-1])), to=TensorProto.DOUBLE)
@@ -57,8 +57,8 @@ def to_onnx(policy: Policy) -> bytes:
 
     start = 0
     for leaf, port in zip(spaces.action.leaves, outputs, strict=True):
-        part = add("Slice", action, *np.int64([[start], [start := start + len(leaf.low)], [1]]))
-        add("Cast", add("Reshape", part, np.int64([-1, *leaf.shape])), output=port.name, to=TYPES[leaf.dtype])
+        part = add("Slice", action, [start], [start := start + len(leaf.low)], [1])
+        add("Cast", add("Reshape", part, [-1, *leaf.shape]), output=port.name, to=TYPES[leaf.dtype])
     model = helper.make_model(
         helper.make_graph(graph.nodes, "policy", inputs, outputs, graph.constants),
         opset_imports=[helper.make_opsetid("", OPSET)],

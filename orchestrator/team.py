@@ -40,7 +40,9 @@ class Team:
         self.steps = 0  # as the server last reported
         self.pause = False
         self._peers = [self.server, *self.agents.values()]
-        self._greeting = pb.Greeting(protocol=rpc.PROTOCOL, run=run.manifest.id, topology=run.topology.model_dump_json())
+        self._greeting = pb.Greeting(
+            protocol=rpc.PROTOCOL, run=run.manifest.id, topology=run.topology.model_dump_json()
+        )
         self._session = secrets.token_hex(8)
         self._keys: dict[str, bytes] = {}
         self._spaces: dict[str, str] = {}
@@ -145,7 +147,7 @@ class Team:
             session=self._session,
             rollbacks=self._run.manifest.rollbacks,
             broker=self._deployment.broker,
-            broker_password=self._deployment.passwords.get(peer.identity),
+            broker_password=self._deployment.passwords.get(peer.identity, ""),
             keys={t: self._keys.setdefault(t, secrets.token_bytes(32)) for t in [*topics, state_topic(self._session)]},
             spaces=self._spaces,
             neighbours=[] if is_server else self.network.neighbours(peer.name),

@@ -14,6 +14,7 @@ import numpy as np
 from ogmarl.arrays import Array, Arrays
 
 JITTER = 1e-6
+COVERED_COLUMNS = 8
 
 
 def _rbf(xp: Any, square: Any) -> Any:
@@ -59,9 +60,13 @@ class Basis:
         return {"centre": self.centre, "gain": self.gain, **dict(sorted(self.theta.items()))}
 
     @property
-    def points(self) -> int:
-        """How many inducing points the largest term has."""
-        return max((len(value) for key, value in self.theta.items() if key.startswith("points")), default=0)
+    def strictness(self) -> float:
+        """How far to count the prior variance that the inducing points leave out.
+
+        In full, where they can cover the input. In many dimensions they cannot, and counting it all would
+        flatten the model and make every step look new.
+        """
+        return min(1.0, (COVERED_COLUMNS / max(len(block.columns) for block in self.blocks)) ** 3)
 
     @cached_property
     def size(self) -> int:

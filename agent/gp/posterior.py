@@ -32,16 +32,16 @@ class Posterior:
         """Shape (n, p)."""
         return _in_chunks(self._mean, x)
 
-    def variance(self, x: Array) -> Array:
-        """Of the function, without the noise. Shape (n, p)."""
-        return _in_chunks(self._variance, x)
+    def variance(self, x: Array, strictness: float = 1.0) -> Array:
+        """Of the function, without the noise. Shape (n, p). `strictness` weighs the formula's first term."""
+        return _in_chunks(lambda rows: self._variance(rows, strictness), x)
 
     @cached_property
     def _rotated(self) -> Callable[[Array], Array]:
         return self.basis.projector(self._vectors)
 
-    def _variance(self, x: Array) -> Array:
+    def _variance(self, x: Array, strictness: float) -> Array:
         square = self._rotated(x) ** 2  # (Uᵀφ)², whose sum is φᵀφ
-        outside = np.maximum(self.basis.prior_variance(x) - square.sum(1), 0)
+        outside = strictness * np.maximum(self.basis.prior_variance(x) - square.sum(1), 0)
         variance: Array = self.signal * outside[:, None] + square @ self._covariance
         return variance

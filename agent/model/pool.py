@@ -9,19 +9,18 @@ from agent.gp.basis import Basis
 from agent.gp.evidence import best_noise
 from agent.gp.posterior import Posterior
 from agent.gp.statistics import Statistics
-from agent.model.heads import Kernel, training_set
+from agent.model.heads import training_set
+from agent.model.kernel import Kernel
 from agent.model.moments import Moments, agree_on_moments
 from agent.model.team import Team
 from agent.model.tuning import tune
 from agent.transitions import Transitions
 from ogmarl.arrays import Array, Arrays, nested, under
-import os
-E = lambda k, d: float(os.environ.get(k, d))
 
 RETUNE_GROWTH = 1.5  # bases are tuned again when the data, or the spread of an input, has grown this much
-TUNING_ROWS = E("TROWS", 3000)  # for the whole group, in one step
-ROWS_PER_POINT = E("RPP", 8)
-LEAST_POINTS = int(E("LP", 32))
+TUNING_ROWS = 3000  # for the whole group, in one step
+ROWS_PER_POINT = 8
+LEAST_POINTS = 32
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,9 @@ class Pool:
         totals = team.total(sums, fingerprint)
         pooled = {head: Statistics.unpack(total, self._bases[head].size) for head, total in totals.items()}
         noise = {
-            head: best_noise(statistics) if team.leads else np.zeros((2, len(statistics.square)))
+            head: best_noise(statistics, self._bases[head].strictness)
+            if team.leads
+            else np.zeros((2, len(statistics.square)))
             for head, statistics in pooled.items()
         }
         noise = team.spread(noise, fingerprint)
@@ -85,12 +86,10 @@ class Pool:
 
         tuned_on = self._tuned_on.get(head, 0 * extent)
         stale = bool((extent > RETUNE_GROWTH * tuned_on).any())
-        if stale or basis is None:
-            points = min(self._points, max(LEAST_POINTS, int(moments.count / ROWS_PER_POINT)))
-            basis, tuned_on = kernel.basis(moments, points, rng, basis), extent
-        verdict = team.spread({"stale": np.array(stale), "points": np.array(basis.points), "tuned_on": tuned_on})
-        if verdict["points"] != basis.points:
-            basis = kernel.basis(moments, int(verdict["points"]), rng, None)  # to receive into
+        verdict = team.spread({"stale": np.array(stale), "tuned_on": extent if stale else tuned_on})
+        if verdict["stale"] or not team.leads or basis is None:  # for the others, only to have its shapes
+            points = min(self._points, max(LEAST_POINTS, int(verdict["tuned_on"][0] / ROWS_PER_POINT)))
+            basis = kernel.basis(moments, points, rng, basis)
         basis = Basis.from_arrays(kernel.blocks, team.spread(basis.arrays()))
         if verdict["stale"] and kernel.tunable:
             basis = tune(team, basis, x, y, TUNING_ROWS / moments.count, rng)

@@ -6,15 +6,13 @@ import numpy as np
 
 from agent.adam import Adam
 from agent.gp.basis import Basis
-from agent.gp.evidence import best_noise, slope
+from agent.gp.evidence import slope
 from agent.gp.statistics import Statistics
 from agent.model.team import Team
 from ogmarl.arrays import Array, Arrays
-import os
-E = lambda k, d: float(os.environ.get(k, d))
 
-STEPS = int(E("TSTEPS", 30))
-RATES = {"log_weights": 0.1, "log_lengths": E("LRL", 0.1), "points": E("LRP", 0.05)}
+STEPS = 30
+RATES = {"log_weights": 0.1, "log_lengths": 0.1, "points": 0.05}
 LIMITS = {"log_weights": (-3.0, 3.0), "log_lengths": (-3.0, 6.0), "points": (-10.0, 10.0)}
 
 
@@ -28,8 +26,7 @@ def evidence_gradient(team: Team, basis: Basis, x: Array, y: Array) -> Arrays:
 
     message = team.gather({"sums": Statistics.of(basis, x, y).pack()}, basis.fingerprint)["sums"]
     if team.leads:
-        pooled = Statistics.unpack(message, basis.size)
-        message = slope(pooled, best_noise(pooled)).pack()
+        message = slope(Statistics.unpack(message, basis.size), basis.strictness).pack()
     message = team.spread({"slope": message}, basis.fingerprint)["slope"]
     share = share_of_gradient(basis, x, y, Statistics.unpack(message, basis.size))
     return team.gather(share, basis.fingerprint)

@@ -12,9 +12,8 @@ from agent.model.pool import PooledModel
 from agent.transitions import Transitions
 from ogmarl.arrays import Array
 from ogmarl.tasks import RewardFunction
-import os
-E = lambda k, d: float(os.environ.get(k, d))
-DEAD = E("DEAD", 0.1)
+
+RIPPLE = 0.1
 
 # A private correction is kept if it leaves less than this share of the pooled model's squared error.
 CORRECTION_LEAVES = 0.8
@@ -33,15 +32,14 @@ class World:
             self._noise = self._heads["dynamics"].noise
             self._fit_correction(own)
 
-    def step(self, observation: Array, action: Array, rng: np.random.Generator | None = None) -> Array:
-        """The next observation: its mean, or with `rng` a draw of the process noise around that."""
+    def step(self, observation: Array, action: Array) -> Array:
+        """The mean of the next observation."""
         x = np.concatenate([observation, action], axis=1)
         change = self._standard_mean("dynamics", x)
         if self._correction:
             change += self._correction.mean(x) * self._corrected
-        if rng:
-            change += np.sqrt(self._noise) * rng.standard_normal(change.shape)
-        return np.clip(observation + self._in_units("dynamics", change), *self._bounds)
+        following: Array = np.clip(observation + self._in_units("dynamics", change), *self._bounds)
+        return following
 
     def step_deviation(self, observation: Array, action: Array) -> Array:
         """The standard deviation of an observed next observation around `step`."""
@@ -57,18 +55,22 @@ class World:
         x = np.concatenate([observation, action, next_observation], axis=1)
         ended, paid = self._in_units("ending", self._standard_mean("ending", x)).T
         # A smooth fit to zeros and ones ripples. Left in, a ripple would be a place to wait for the prize.
-        chance = np.clip((ended - DEAD) / (1 - 2 * DEAD), 0, 1)
+        chance = np.clip((ended - RIPPLE) / (1 - 2 * RIPPLE), 0, 1)
         if self._known_reward:
             return self._known_reward(observation, action, next_observation), chance
         running = self._in_units("reward", self._standard_mean("reward", x))[:, 0]
-        return (1 - chance) * running + chance * paid / np.maximum(ended, DEAD), chance
+        return (1 - chance) * running + chance * paid / np.maximum(ended, RIPPLE), chance
 
     def novelty(self, observation: Array, action: Array, next_observation: Array) -> Array:
         """var/(var + σ²) of the least known output: near 1 where a step would teach much, 0 where nothing."""
         x = np.concatenate([observation, action, next_observation], axis=1)
-        ratios = [(head.variance(x) / head.noise).max(1) for name, head in self._heads.items() if name != "ending"]
+        ratios = [
+            (head.variance(x, head.basis.strictness) / head.noise).max(1)
+            for name, head in self._heads.items()
+            if name != "ending"
+        ]
         ratio: Array = np.max(ratios, axis=0) if ratios else np.ones(len(x))
-        return ratio / (1 + ratio)
+        return np.divide(ratio, 1 + ratio)
 
     def _standard_mean(self, head: str, x: Array) -> Array:
         if head in self._heads:

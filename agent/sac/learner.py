@@ -7,14 +7,13 @@ import numpy as np
 
 from agent.adam import Adam
 from agent.sac.network import Network
-from ogmarl.arrays import Array, Arrays, nested, under
-import os
-E = lambda k, d: float(os.environ.get(k, d))
+from ogmarl.arrays import Array, Arrays, nested
 
+TARGET_ENTROPY = -0.5  # for each action dimension
 BATCH = 128
-RATE = E("LR", 3e-3)
-TAU = E("TAU", 0.05)
-TEMPERATURE_RATE = E("TLR", 1.5e-3)
+RATE = 3e-3
+TAU = 0.05
+TEMPERATURE_RATE = 1.5e-3
 
 
 class Batch(NamedTuple):
@@ -32,9 +31,9 @@ class Sac:
         self.actor = Network([inputs, width, width, 2 * actions], (), rng)
         self.critics, self.targets = (Network([inputs + actions, width, width, 1], (2,), rng) for _ in "ct")
         self.targets.parameters[:] = self.critics.parameters
-        self._actor_adam = Adam(self.actor.parameters, RATE * E("ALR", 0.5))
+        self._actor_adam = Adam(self.actor.parameters, RATE / 2)
         self._critic_adam = Adam(self.critics.parameters, RATE)
-        self.log_temperature = np.array(math.log(E("T0", 0.05)))
+        self.log_temperature = np.array(math.log(0.1))
 
     def state(self) -> Arrays:
         """The live arrays: copy them to save it, and write into them to restore it."""
@@ -43,6 +42,10 @@ class Sac:
             | nested("critics", self._critic_adam.state())
             | {"targets": self.targets.parameters, "log_temperature": self.log_temperature}
         )
+
+    def set_pace(self, pace: float) -> None:
+        """Scale the learning rates."""
+        self._critic_adam.rate, self._actor_adam.rate = RATE * pace, RATE * pace / 2
 
     def sample(self, state: Array, rng: np.random.Generator) -> Array:
         """Draw an action for each row of `state`."""
@@ -77,8 +80,8 @@ class Sac:
         d_spread = (d_mean * np.exp(log_std) * noise - temperature) * 3 * (1 - spread * spread)
         self._actor_adam.descend(self.actor.backward(np.concatenate([d_mean, d_spread], axis=1) / size))
 
-        # Temperature: towards an entropy of −1 for each action dimension
-        shortfall = float(log_p.sum()) / size / self._actions - E_ENT
+        # Temperature: towards the target entropy
+        shortfall = float(log_p.sum()) / size / self._actions + TARGET_ENTROPY
         self.log_temperature += TEMPERATURE_RATE * max(-1.0, min(1.0, shortfall))
 
         self.targets.parameters += TAU * (self.critics.parameters - self.targets.parameters)
@@ -89,4 +92,3 @@ class Sac:
         log_std = 3 * spread - 2  # in (−5, 1)
         noise = rng.standard_normal(log_std.shape, np.float32)
         return np.tanh(output[:, : self._actions] + np.exp(log_std) * noise), spread, log_std, noise
-E_ENT = E("ENT", 0.5)

@@ -31,8 +31,7 @@ class Network:
             if self._zero.shape != x.shape:
                 self._zero = np.zeros_like(x)  # four times quicker to compare with than the scalar
             self._inputs.append(np.maximum(x, self._zero, out=x))
-        output: Array = x @ self.layers[-1]
-        return output
+        return np.matmul(x, self.layers[-1])
 
     def backward(self, delta: Array) -> Array:
         """The flat gradient in the weights, given the gradient in the last `forward`'s output."""

@@ -68,7 +68,7 @@ class GoalCollection(ParallelEnv[str, Array, Array]):
         return self.action_spaces[agent]
 
     def state(self) -> Array:
-        return self._positions.flatten()
+        return np.concatenate(self._positions)
 
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[Arrays, dict[str, Any]]:
         if seed is not None:

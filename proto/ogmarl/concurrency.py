@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 @contextmanager
 def _tasks(work: tuple[Awaitable[T], ...]) -> Iterator[list[asyncio.Future[T]]]:
-    tasks = [asyncio.ensure_future(item) for item in work]
+    tasks: list[asyncio.Future[T]] = [asyncio.ensure_future(item) for item in work]
     try:
         yield tasks
     finally:

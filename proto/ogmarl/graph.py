@@ -1,5 +1,6 @@
 """Who gossips with whom, and with what weights."""
 
+import itertools
 import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -23,9 +24,11 @@ def _grid(count: int) -> "nx.Graph[int]":
 
 def _expander(count: int) -> "nx.Graph[int]":
     """The first connected 4-regular graph of a fixed random sequence."""
-    if count <= 5:
-        return nx.complete_graph(count)
-    return next(filter(nx.is_connected, (nx.random_regular_graph(4, count, seed) for seed in range(1000))))
+    graph: nx.Graph[int] = nx.complete_graph(count) if count <= 5 else nx.empty_graph(count)
+    seeds = itertools.count()
+    while not nx.is_connected(graph):
+        graph = nx.random_regular_graph(4, count, next(seeds))
+    return graph
 
 
 GRAPHS: dict[str, Callable[[int], "nx.Graph[int]"]] = {

@@ -13,10 +13,14 @@ class Group:
     spaces: Spaces
 
 
+def check_names(topology: Topology, names: list[str]) -> None:
+    if set(topology.names) != set(names):
+        raise Invalid(("agents",), f"the environment's agents are {names}, but these are {topology.names}")
+
+
 def find_groups(topology: Topology, spaces: Mapping[str, Spaces]) -> list[Group]:
     """Agents with one `group`, or with none and equal spaces. Raises Invalid if the team does not fit `spaces`."""
-    if set(topology.names) != set(spaces):
-        raise Invalid(("agents",), f"the environment's agents are {list(spaces)}, but these are {topology.names}")
+    check_names(topology, list(spaces))
     groups: dict[str | Spaces, Group] = {}
     for i, agent in enumerate(topology.agents):
         own = spaces[agent.name]

@@ -29,7 +29,9 @@ OPTIONS = [
 ]
 
 Context = grpc.aio.ServicerContext[Any, Any]
-Self, Request, Reply = TypeVar("Self"), TypeVar("Request"), TypeVar("Reply")
+Self = TypeVar("Self")
+Request = TypeVar("Request")
+Reply = TypeVar("Reply")
 
 
 class Unavailable(Failure):
@@ -48,14 +50,18 @@ def dial(address: str, peer: str, bundle: Bundle) -> grpc.aio.Channel:
     credentials = grpc.ssl_channel_credentials(
         bundle.authority.encode(), bundle.key.encode(), bundle.certificate.encode()
     )
-    return grpc.aio.secure_channel(f"dns:///{address}", credentials, [*OPTIONS, ("grpc.ssl_target_name_override", peer)])
+    return grpc.aio.secure_channel(
+        f"dns:///{address}", credentials, [*OPTIONS, ("grpc.ssl_target_name_override", peer)]
+    )
 
 
 def listen(address: str, bundle: Bundle) -> tuple[grpc.aio.Server, int]:
     """A server that is bound but not started, and its port."""
     server = grpc.aio.server(options=OPTIONS, maximum_concurrent_rpcs=4 * limits.AGENTS)
     credentials = grpc.ssl_server_credentials(
-        [(bundle.key.encode(), bundle.certificate.encode())], bundle.authority.encode(), require_client_auth=True
+        [(bundle.key.encode(), bundle.certificate.encode())],
+        bundle.authority.encode(),
+        require_client_auth=True,
     )
     try:
         return server, server.add_secure_port(address, credentials)

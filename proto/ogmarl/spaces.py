@@ -5,15 +5,13 @@ from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from ogmarl.arrays import Array
 
 
-class Leaf(BaseModel, frozen=True):
+class Leaf(BaseModel, frozen=True, ser_json_inf_nan="constants"):
     """One array of a space. `path` leads to it through dicts (str) and tuples (int)."""
-
-    model_config = ConfigDict(ser_json_inf_nan="constants")
 
     path: tuple[int | str, ...] = ()
     shape: tuple[int, ...]
@@ -86,4 +84,5 @@ class Spaces(BaseModel, frozen=True, ser_json_inf_nan="constants"):
     def from_unit(self, unit: Array) -> Array:
         """Map actions in [−1, 1] onto the action bounds."""
         low, high = self._action_bounds
-        return np.clip((low + high) / 2 + (high - low) / 2 * unit, low, high)
+        action: Array = np.clip((low + high) / 2 + (high - low) / 2 * unit, low, high)
+        return action

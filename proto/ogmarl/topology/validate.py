@@ -7,18 +7,26 @@ from urllib.parse import urlsplit
 from pydantic import ValidationError
 
 from ogmarl.graph import Network
+from ogmarl.groups import check_names
 from ogmarl.names import ENV_SERVER, identity
 from ogmarl.plans import plan_consensus
 from ogmarl.tasks import load_task
-from ogmarl.topology.schema import GYMNASIUM, Invalid, Location, Topology, is_loopback, split_address
+from ogmarl.topology.schema import (
+    GYMNASIUM,
+    Invalid,
+    Location,
+    Topology,
+    is_loopback,
+    numbered,
+    split_address,
+)
 from ogmarl.topology.source import Source
 
 
 def awaits_names(source: Source, topology: Topology) -> bool:
     """A count of agents in a user's environment stands for whatever names that environment has."""
     counted = not any(str(key).lower() == "agents" and isinstance(v, list) for key, v in source.data.items())
-    own = not topology.env.built_in and not topology.env.id.startswith(GYMNASIUM)
-    return counted and own and not topology.env_server.address
+    return counted and not _numbers_its_agents(topology) and not topology.env_server.address
 
 
 def validate(source: Source, names: Sequence[str] | None = None) -> Topology:
@@ -53,6 +61,10 @@ def addresses(topology: Topology) -> dict[str, str | None]:
     return {ENV_SERVER: topology.env_server.address} | {identity(a.name): a.address for a in topology.agents}
 
 
+def _numbers_its_agents(topology: Topology) -> bool:
+    return topology.env.built_in or topology.env.id.startswith(GYMNASIUM)
+
+
 def _plain(kind: str, message: str, found: object) -> str:
     if kind == "missing":
         return "this is missing"
@@ -66,6 +78,8 @@ def _check_team(topology: Topology) -> None:
         if name in seen:
             raise Invalid(("agents", i), f"duplicate agent {name!r}")
         seen.add(name)
+    if _numbers_its_agents(topology):
+        check_names(topology, numbered(len(seen)))
     if topology.model.reward == "known" and not topology.env.built_in:
         raise Invalid(("model", "reward"), "only built-in tasks have a known reward; give module:function")
 

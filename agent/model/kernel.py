@@ -1,0 +1,75 @@
+"""A head's kernel, placed on the columns of a group's inputs, and the basis that it starts with."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from agent.gp.basis import COVERED_COLUMNS, Basis, Block
+from agent.model.moments import Moments, reciprocal
+from ogmarl.arrays import Array, Arrays
+from ogmarl.spaces import Spaces
+from ogmarl.tasks import Term
+
+MOST_WINDOWS = 24
+WINDOW_SHARE = 16  # a window gets this fraction of the inducing points
+
+
+@dataclass(frozen=True)
+class Kernel:
+    terms: tuple[Term, ...]
+    spaces: Spaces
+
+    @property
+    def tunable(self) -> bool:
+        return any(term.kind != "linear" and not term.grid for term in self.terms)
+
+    @property
+    def fixed(self) -> bool:
+        """A kernel on grids is given in the environment's units, and never changes."""
+        return any(term.grid for term in self.terms)
+
+    @property
+    def blocks(self) -> tuple[Block, ...]:
+        return tuple(block for _, block in self._placed)
+
+    def basis(self, moments: Moments, points: int, rng: np.random.Generator, last: Basis | None) -> Basis:
+        """A basis on the current scales. It keeps what `last` has learned, and adds inducing points to it."""
+        theta: Arrays = {"log_weights": np.zeros(len(self._placed))}
+        windowed = any(term.windows for term, _ in self._placed)
+        for i, (term, block) in enumerate(self._placed):
+            if term.kind != "linear":
+                width = len(block.columns)
+                count = max(4, points // WINDOW_SHARE) if term.windows else math.ceil(points / (1 + windowed))
+                theta[f"log_lengths.{i}"] = np.full(width, np.log(term.lengthscale or width**0.5))
+                theta[f"points.{i}"] = self._grid(term, block) if term.grid else moments.draw(block.columns, count, rng)
+        for key, learned in (last.theta if last else {}).items():
+            theta[key][: len(learned)] = learned[: len(theta[key])]
+        basis = Basis(moments.mean["inputs"], reciprocal(moments.deviation["inputs"]), self.blocks, theta)
+        return replace(basis, centre=0 * basis.centre, gain=np.ones_like(basis.gain)) if self.fixed else basis
+
+    @cached_property
+    def _placed(self) -> list[tuple[Term, Block]]:
+        observed, acted = self.spaces.observation.size, self.spaces.action.size
+        parts = {
+            "observation": range(observed),
+            "action": range(observed, observed + acted),
+            "next_observation": range(observed + acted, 2 * observed + acted),
+        }
+        placed = []
+        for term in self.terms:
+            columns = [column for part in term.over for column in parts[part]]
+            if not term.windows:
+                placed.append((term, Block(term.kind, columns)))
+            elif len(columns) > COVERED_COLUMNS:
+                stride = math.ceil(len(columns) / MOST_WINDOWS)
+                starts = range(0, len(columns) - stride, stride)
+                placed += [(term, Block(term.kind, columns[start : start + 2 * stride])) for start in starts]
+        return placed
+
+    def _grid(self, term: Term, block: Block) -> Array:
+        spaces = self.spaces.observation, self.spaces.action, self.spaces.observation
+        low, high = np.concatenate([[space.low, space.high] for space in spaces], axis=1)[:, block.columns]
+        axes = np.meshgrid(*np.linspace(low, high, term.grid).T)
+        return np.stack([axis.ravel() for axis in axes], axis=1)

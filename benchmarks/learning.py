@@ -1,0 +1,104 @@
+"""How well the saved policies of whole runs do, and what the runs cost.
+
+python -m benchmarks.learning known learned --seeds 11,12,13 [--set key=value]
+"""
+
+import argparse
+import json
+import statistics
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.measure import measure_run
+from benchmarks.optimum import best_plans
+from env_server.building import build
+from env_server.tasks.goal_collection import GoalCollection
+from ogmarl import load_policy
+from orchestrator.runfolder import RunFolder
+
+HERE = Path(__file__).parent
+EPISODES = 100
+
+
+@dataclass(frozen=True)
+class Case:
+    env: Any
+    steps: int
+    agents: int = 5
+    reward: str = "learned"
+
+
+CASES = {
+    "known": Case("goal-collection", 300, reward="known"),
+    "learned": Case("goal-collection", 1000),
+    "noisy": Case({"id": "goal-collection", "options": {"noise": 0.05}}, 300, reward="known"),
+    "pendulum": Case("gymnasium:Pendulum-v1", 200),
+    "units": Case("benchmarks.environments:odd_pendulum", 200),
+    "mountain-car": Case("gymnasium:MountainCarContinuous-v0", 2000),
+    "spread": Case({"id": "mpe2.simple_spread_v4:parallel_env", "options": {"continuous_actions": True}}, 20_000, 3),
+}
+
+
+def score(folder: Path) -> float:
+    """The mean return per agent over fresh episodes, or for goal-collection its share of the optimum."""
+    run = RunFolder(folder)
+    env = build(run.topology, run.source.parent)
+    policies = {key: load_policy(folder, str(key)) for key in env.possible_agents}
+    exact = isinstance(env, GoalCollection) and not env.options.noise
+    returns = []
+    for episode in range(1 if exact else EPISODES):
+        observations, _ = env.reset(seed=10**6 + episode)
+        returns.append(0.0)
+        while env.agents:
+            observations, rewards, *_ = env.step({key: policies[key](observations[key]) for key in env.agents})
+            returns[-1] += float(sum(rewards.values()))
+    if isinstance(env, GoalCollection):
+        return float(np.mean(returns)) / sum(plan.value for plan in best_plans(env))
+    return float(np.mean(returns)) / len(policies)
+
+
+def run_case(case: Case, seed: int, overrides: list[str], folder: Path) -> dict[str, float]:
+    topology = {"env": case.env, "agents": case.agents, "graph": "cycle", "steps": case.steps, "seed": seed}
+    folder.mkdir(parents=True)
+    (folder / "benchmarks").symlink_to(HERE)
+    (folder / "topology.yaml").write_text(json.dumps(topology | {"model": {"reward": case.reward}}))
+    cost = measure_run(folder, [word for override in overrides for word in ("--set", override)])
+    rows = RunFolder(folder / "run").metrics()
+    coverage = [row["model_coverage"] for row in rows if row["model_coverage"] is not None]
+    return {
+        "score": score(folder / "run"),
+        "coverage": float(np.mean(coverage)),
+        "last": coverage[-1],
+        **cost,
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="+", choices=CASES)
+    parser.add_argument("--seeds", default="11,12,13")
+    parser.add_argument("--set", action="append", default=[], dest="overrides")
+    parser.add_argument("--keep", type=Path, help="a folder for the runs, which are otherwise deleted")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in arguments.cases:
+            results = []
+            for seed in map(int, arguments.seeds.split(",")):
+                folder = (arguments.keep or Path(scratch)) / f"{name}-{seed}"
+                results.append(run_case(CASES[name], seed, arguments.overrides, folder))
+                print(
+                    name,
+                    f"seed {seed}:",
+                    *(f"{key} {value:.4g}" for key, value in results[-1].items()),
+                    flush=True,
+                )
+            medians = {key: statistics.median(result[key] for result in results) for key in results[0]}
+            print(name, "median:", *(f"{key} {value:.4g}" for key, value in medians.items()), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+from pettingzoo.test import parallel_api_test, parallel_seed_test
+
+from benchmarks.optimum import best_plans
+from env_server.tasks.goal_collection import GoalCollection
+
+
+def play(env, act):
+    env.reset(seed=0)
+    total, time = 0.0, 0
+    while env.agents:
+        _, rewards, terminated, *_ = env.step({name: act(i, time) for i, name in enumerate(env.agents)})
+        assert not any(terminated.values())
+        total, time = total + sum(rewards.values()), time + 1
+    assert time == 100
+    return total
+
+
+def test_it_passes_pettingzoos_own_tests():
+    parallel_api_test(GoalCollection(), num_cycles=250)
+    parallel_seed_test(lambda: GoalCollection(noise=0.1))
+
+
+def test_standing_still_scores_fifty():
+    assert play(GoalCollection(), lambda *_: np.zeros(2)) == 50
+
+
+def test_the_penalty_is_the_l1_norm_and_positions_are_clipped():
+    def push(*_):
+        return np.array([0.75, 0.25])
+
+    env = GoalCollection(1, gains=2)
+    assert play(env, push) == pytest.approx(play(GoalCollection(1, gains=2, penalty=False), push) - 100)
+    assert env.state().tolist() == [10, 10]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_optimum_is_reached_by_playing_its_plan(seed):
+    env = GoalCollection(5, seed)
+    plans = best_plans(env)
+    played = play(env, lambda i, time: plans[i].action * (time < plans[i].steps))
+    assert played == pytest.approx(sum(plan.value for plan in plans))
+    assert 455 < played < 470

@@ -1,0 +1,59 @@
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ogmarl import load_policy
+from ogmarl.errors import BadInput
+from ogmarl.names import slug
+from ogmarl.policy import policy_path
+from ogmarl.storage import write_atomically
+from tests.support.policies import NESTED, random_policy
+
+
+@pytest.fixture
+def run(tmp_path):
+    write_atomically(policy_path(tmp_path, "Rover/1"), random_policy(NESTED).to_bytes())
+    return tmp_path
+
+
+def test_a_saved_policy_acts_as_before_within_bounds_and_takes_batches(run):
+    flat = np.random.default_rng(0).normal(0, 500, (6, NESTED.observation.size))
+    batch = load_policy(run, "Rover/1")(NESTED.observation.unflatten(flat))
+    for i, row in enumerate(flat):
+        action = random_policy(NESTED)(NESTED.observation.unflatten(row))
+        assert np.allclose(action["wheels"], batch["wheels"][i], rtol=1e-4)
+        assert action["wheels"].dtype == np.float32
+        assert (action["wheels"] >= 10).all()
+        assert (action["wheels"] <= 30).all()
+
+
+def test_loading_needs_no_torch(run):
+    code = f"import ogmarl, sys; ogmarl.load_policy({str(run)!r}, 'Rover/1'); assert 'torch' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_missing_or_damaged_policy_is_named(run):
+    with pytest.raises(BadInput, match="no policy for 'rover'"):
+        load_policy(run, "rover")
+    policy_path(run, "Rover/1").write_bytes(b"\x00" * 20)
+    with pytest.raises(BadInput, match="damaged"):
+        load_policy(run, "Rover/1")
+
+
+def test_a_bad_observation_gets_no_action():
+    policy, good = random_policy(NESTED), NESTED.observation.unflatten(np.zeros(NESTED.observation.size))
+    with pytest.raises(ValueError, match=r"has shape \(3,\) at \['arm'\]"):
+        policy(good | {"arm": np.zeros(3)})
+    with pytest.raises(ValueError, match="NaN"):
+        policy(good | {"arm": np.full((2, 2), np.nan)})
+
+
+@given(st.text(min_size=1), st.text(min_size=1))
+def test_names_become_distinct_safe_slugs(a, b):
+    assert re.fullmatch(r"[a-z0-9][a-z0-9_.-]{0,40}", slug(a))
+    assert (slug(a) == slug(b)) == (a == b)

@@ -1,0 +1,31 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ogmarl import limits
+from orchestrator.presence import Presence
+from orchestrator.schedule import cycle_ends
+
+
+@given(st.integers(1, limits.STEPS))
+def test_cycles_end_with_the_run_and_are_few(steps):
+    ends = cycle_ends(steps)
+    assert ends[-1] == steps
+    assert (np.diff(ends, prepend=0) > 0).all()
+    assert len(ends) <= 5 + 15 * np.log10(steps)
+
+
+def test_an_agent_is_waited_for_then_absent_then_back():
+    presence = Presence("ab", rejoin=10)
+    assert presence.report("b", "dead", now=100)
+    assert not presence.report("b", "still dead", now=105)
+    assert (presence.is_settled(109), presence.absent(109)) == (False, [])
+    assert (presence.is_settled(110), presence.absent(110), presence.up) == (True, ["b"], ["a"])
+    assert presence.report("b", "", now=200)
+    assert presence.up == ["a", "b"]
+
+
+def test_the_run_does_not_go_on_with_nobody():
+    presence = Presence("a", rejoin=0)
+    presence.report("a", "dead", now=0)
+    assert not presence.is_settled(1000)

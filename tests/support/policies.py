@@ -1,0 +1,30 @@
+import numpy as np
+
+from ogmarl.policy import Encoder, Policy
+from ogmarl.spaces import Leaf, Space, Spaces
+
+NESTED = Spaces(
+    observation=Space(
+        leaves=[
+            Leaf(path=("arm",), shape=(2, 2), dtype="float32", low=[-np.inf] * 4, high=[np.inf] * 4),
+            Leaf(path=("gps", 0), shape=(), low=[-1e4], high=[1e4]),
+            Leaf(path=("gps", 1), shape=(1,), low=[-1e4], high=[1e4]),
+        ]
+    ),
+    action=Space(
+        leaves=[
+            Leaf(path=("wheels",), shape=(2,), dtype="float32", low=[10, 10], high=[30, 30]),
+            Leaf(path=("grip",), shape=(), low=[0], high=[1]),
+        ]
+    ),
+)
+
+
+def random_policy(spaces):
+    rng, size = np.random.default_rng(0), spaces.observation.size
+
+    def weights(*shape):
+        return rng.normal(0, 0.4, shape).astype(np.float32)
+
+    encoder = Encoder(rng.normal(size=size), np.full(size, 1e-3), weights(size, 4), weights(4))
+    return Policy(spaces, encoder, (weights(encoder.size, 8), weights(8, 8), weights(8, spaces.action.size)))
