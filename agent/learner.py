@@ -1,6 +1,7 @@
 """One agent's mind: its model, its two policies, and which of them acts. It knows no socket and no disk."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 
 import numpy as np
 from scipy.special import erf
@@ -52,6 +53,7 @@ class Learner:
         ]
         self._trainees: dict[str, Trainee] = {}
         self._actor = RANDOM
+        self._acting: Trainee | None = None  # a copy of the actor, which another thread can use during training
         self._fitted: tuple[int, World, Transitions] | None = None  # at which step, and on which of its own data
         self._improved = (
             0,
@@ -60,8 +62,8 @@ class Learner:
         self._report = FitReport()
 
     def act(self, observation: Array, step: int) -> Array:
-        if self._actor != RANDOM:
-            return self._trainees[self._actor].sample(observation, self._rng("act", step))
+        if self._acting:
+            return self._acting.sample(observation, self._rng("act", step))
         # Uniform at each step, but persistent in time: white noise would only shake a body on the spot.
         size = self._spaces.action.size
         noise = sum(self._rng("wander", hold, step // hold).standard_normal(size) for hold in HOLDS)
@@ -109,6 +111,7 @@ class Learner:
         for role in (EXPLOITER, EXPLORER):
             if saved := under(role, arrays):
                 self._trainees[role] = Trainee.restored(self._spaces, self._topology.policy, saved)
+        self._acting = deepcopy(self._trainees.get(self._actor))
 
     def _train(self, imagination: Imagination, steps: int) -> None:
         last = steps == self._topology.steps
@@ -120,6 +123,7 @@ class Learner:
         self._actor = EXPLORER if optimism and imagination.novelty_anywhere() > FADED else EXPLOITER
         if self._actor == EXPLORER:
             self._trainee(EXPLORER, imagination, steps).explore(imagination, optimism)
+        self._acting = deepcopy(self._trainees[self._actor])
 
     def _trainee(self, role: str, imagination: Imagination, steps: int) -> Trainee:
         """Begun afresh if the observations have outgrown the scaling of its inputs."""

@@ -52,6 +52,8 @@ class Neighbours:
 
     async def _sender(self, context: rpc.Context) -> str:
         caller = rpc.caller(context)
+        if not self._deadline:
+            await rpc.refuse(context, rpc.Unavailable("has not joined the run"))
         if caller not in self._names:
             log.warning("refused: %s is not a neighbour", caller)
             await context.abort(grpc.StatusCode.PERMISSION_DENIED, f"{caller} is not a neighbour")

@@ -10,6 +10,7 @@ from ogmarl.concurrency import all_or_nothing
 from ogmarl.errors import Failure
 from ogmarl.names import ENV_SERVER, identity
 from ogmarl.rpc import Unavailable
+from ogmarl.storage import KEPT
 from ogmarl.v1 import control_pb2 as pb
 from ogmarl.v1.control_pb2_grpc import AgentStub, EnvironmentStub, MemberStub
 from orchestrator.consensus import Consensus
@@ -40,7 +41,9 @@ class Phases:
     def roll_back(self, holdings: dict[str, pb.Holdings]) -> None:
         """Go back to the latest checkpoint that is sound everywhere, or else to the beginning."""
         sound, damaged = self._run.checkpoints.survey()
-        for message in [*damaged, *(message for held in holdings.values() for message in held.damaged)]:
+        beginning_is_next = len(sound) + len(damaged) < KEPT
+        damaged += [message for held in holdings.values() for message in held.damaged]
+        for message in damaged:
             self._display.say(message)
         for steps in reversed(sound):
             totals = Totals.model_validate_json(self._run.checkpoints.load(steps)["totals"].tobytes())
@@ -48,7 +51,7 @@ class Phases:
                 self.totals = totals
                 break
         else:
-            if sound or damaged:
+            if (sound or damaged) and not (damaged and beginning_is_next):
                 raise Failure(
                     "no checkpoint is sound on every process, and starting again would erase the agents' logs; "
                     "was each one started with the same --state as before?"

@@ -6,15 +6,16 @@ SHORTEST_CYCLE = 25
 
 
 def cycle_ends(steps: int) -> list[int]:
-    """A cycle adds at most a quarter to the data, so their number grows with the logarithm of the steps.
+    """A cycle adds at most a quarter to the data, or an eightieth of the run, so cycles are few.
 
     Lengths are 25, 50, 100, 250, 500, 1,000, … and the last cycle ends with the run.
     """
     lengths = [length * 10**power for power in range(7) for length in (SHORTEST_CYCLE, 50, 100)]
-    ends = [SHORTEST_CYCLE]
+    ends = [0]
     while (end := ends[-1]) < steps:
-        ends.append(end + max(n for n in lengths if n == SHORTEST_CYCLE or (4 * n <= end and end % n == 0)))
-    return [*ends[:-1], steps]
+        longest = max(SHORTEST_CYCLE, end / 4, steps / 80)
+        ends.append(end + max(length for length in lengths if length <= longest and end % length == 0))
+    return [*ends[1:-1], steps]
 
 
 class Schedule:

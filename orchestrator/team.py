@@ -136,7 +136,14 @@ class Team:
             causes = "".join(f"\n  {peer.name} ({peer.address}): {cause}" for peer, cause in waiting.items())
             raise Failure(f"gave up after {patience:g} s of waiting for:{causes}")
 
-        await first_of(all_or_nothing(*map(insist, peers)), complain())
+        async def reassure(peer: Peer) -> None:
+            """Or those that are ready would take the wait for a lost orchestrator."""
+            while True:
+                await asyncio.sleep(2 * BEAT_SECONDS)
+                with suppress(rpc.Unavailable):
+                    await peer.call(MemberStub, "Heartbeat", pb.Roster(session=self._session), SILENCE_SECONDS)
+
+        await first_of(all_or_nothing(*map(insist, peers)), complain(), *map(reassure, self._peers))
 
     async def _join(self, peer: Peer) -> None:
         is_server = peer is self.server

@@ -13,7 +13,7 @@ from ogmarl.spaces import Spaces
 from ogmarl.tasks import Term
 
 MOST_WINDOWS = 24
-WINDOW_SHARE = 16  # a window gets this fraction of the inducing points
+WINDOW_SHARE = 16  # a window gets this fraction of the inducing points, within bounds that keep messages small
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Kernel:
         for i, (term, block) in enumerate(self._placed):
             if term.kind != "linear":
                 width = len(block.columns)
-                count = max(4, points // WINDOW_SHARE) if term.windows else math.ceil(points / (1 + windowed))
+                count = min(max(4, points // WINDOW_SHARE), 32) if term.windows else math.ceil(points / (1 + windowed))
                 theta[f"log_lengths.{i}"] = np.full(width, np.log(term.lengthscale or width**0.5))
                 theta[f"points.{i}"] = self._grid(term, block) if term.grid else moments.draw(block.columns, count, rng)
         for key, learned in (last.theta if last else {}).items():

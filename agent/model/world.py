@@ -70,7 +70,8 @@ class World:
             if name != "ending"
         ]
         ratio: Array = np.max(ratios, axis=0) if ratios else np.ones(len(x))
-        return np.divide(ratio, 1 + ratio)
+        ratio /= 1 + ratio
+        return ratio
 
     def _standard_mean(self, head: str, x: Array) -> Array:
         if head in self._heads:

@@ -14,7 +14,8 @@ class Network:
     def __init__(self, sizes: list[int], stack: tuple[int, ...], rng: np.random.Generator) -> None:
         shapes = [(*stack, fan_in, fan_out) for fan_in, fan_out in itertools.pairwise(sizes)]
         ends = np.cumsum([math.prod(shape) for shape in shapes])
-        self.parameters, self.gradient = np.zeros((2, ends[-1]), np.float32)
+        self.parameters: Array = np.zeros(ends[-1], np.float32)
+        self.gradient: Array = np.zeros_like(self.parameters)
         self.layers, self._layer_gradients = (
             [part.reshape(shape) for part, shape in zip(np.split(flat, ends[:-1]), shapes, strict=True)]
             for flat in (self.parameters, self.gradient)
@@ -31,7 +32,8 @@ class Network:
             if self._zero.shape != x.shape:
                 self._zero = np.zeros_like(x)  # four times quicker to compare with than the scalar
             self._inputs.append(np.maximum(x, self._zero, out=x))
-        return np.matmul(x, self.layers[-1])
+        output: Array = x @ self.layers[-1]
+        return output
 
     def backward(self, delta: Array) -> Array:
         """The flat gradient in the weights, given the gradient in the last `forward`'s output."""

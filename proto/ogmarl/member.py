@@ -138,9 +138,10 @@ class Member(ABC):
 
     @rpc.command
     async def Heartbeat(self, roster: pb.Roster) -> pb.Health:
+        if self.session in ("", roster.session):
+            self._heard = time.monotonic()
         if roster.session != self.session:
             return pb.Health(joined=False)
-        self._heard = time.monotonic()
         self.hear(roster)
         return pb.Health(joined=True, broker_trouble=self.connection.trouble, failure=self._failure, steps=self.steps)
 

@@ -1,6 +1,7 @@
 """Files that a crash or a full disk cannot spoil: atomic writes, and versioned checkpoints."""
 
 import hashlib
+import logging
 import os
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from ogmarl.errors import Failure
 
 FORMAT = 1
 KEPT = 3
+log = logging.getLogger(__name__)
 
 
 def cannot_write(path: Path, error: OSError) -> Failure:
@@ -70,7 +72,9 @@ class Checkpoints:
         return sound, damaged
 
     def latest(self) -> Arrays | None:
-        sound, _ = self.survey()
+        sound, damaged = self.survey()
+        for message in damaged:
+            log.warning("%s", message)
         return self.load(sound[-1]) if sound else None
 
     def roll_back(self, steps: int) -> None:
