@@ -12,11 +12,11 @@ run: .venv/installed
 	$(BIN)/orchestrator run topology.yaml
 
 test: .venv/installed-dev
-	$(BIN)/pytest --ignore tests/system
+	$(BIN)/pytest -n 3 --dist worksteal --ignore tests/system
 
 # Needs root, Mosquitto, nftables, iproute2 and Slurm; .ci/run installs them.
 test-system: .venv/installed-dev
-	$(BIN)/pytest tests/system
+	$(BIN)/pytest -n 2 tests/system
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

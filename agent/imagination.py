@@ -18,13 +18,25 @@ DISCOUNT = 0.985
 LONGEST_REHEARSAL = 160
 REHEARSED_STEPS = 5120
 VALUE_SCALE = 2  # the value of a reward that is always one deviation up
+FINEST_SPREAD = 0.02
 FEW_DIMENSIONS = 4
+CAUTION = 5  # a doubt of one such part of the reward's spread costs the whole spread
+JITTER = 0.6  # of the data's spread, around a visited state
 
 
 @dataclass(frozen=True)
 class Rehearsal:
-    score: float  # the mean reward a step, in units of the reward's spread
+    """Rewards are for one step, in units of the spread of the team's rewards."""
+
+    from_beginnings: float  # the mean reward of episodes that start where real ones have
+    spread: float  # of those rewards
+    from_elsewhere: float
     visited: Array
+
+    def gain_over(self, other: "Rehearsal") -> float:
+        """A good policy's rewards vary far less than the data's, so its own episodes are judged more finely."""
+        near = (self.from_beginnings - other.from_beginnings) / np.clip(other.spread, FINEST_SPREAD, 1)
+        return float(near + self.from_elsewhere - other.from_elsewhere) / 2
 
 
 def plausible_box(world: World) -> Array:
@@ -46,7 +58,8 @@ class Imagination:
         self.dimensions = max(1, int((self.box[1] > self.box[0]).sum()))
         lengths = own.time[own.truncated] + 1
         episode = lengths.max() if len(lengths) else np.inf
-        self._discount = float(np.clip(1 - 4 / episode if episode < 100 else 1, 0.5, DISCOUNT))
+        # Looks 5 steps ahead in an episode of 25, and 20 in one of 50: nearer values are easier to learn.
+        self._discount = float(np.clip(1 - 125 / episode**2, 0.5, DISCOUNT))
         self._horizon = int(min(episode, LONGEST_REHEARSAL))
 
         mean, deviation = (
@@ -78,9 +91,7 @@ class Imagination:
             unit[random] = self.rng.uniform(-1, 1, unit[random].shape)
             action = self._world.spaces.from_unit(unit)
             following = self._step(observation, action)
-            reward, ending = self._outcome(observation, action, following)
-            if optimism:
-                reward += optimism * self._world.novelty(observation, action, following)
+            reward, ending = self._outcome(observation, action, following, optimism)
             next_state = encoder(following)
             discount = self._discount * (1 - ending)
             steps.append(
@@ -103,10 +114,11 @@ class Imagination:
             actions.append(policy.act(states[-1]))
             states.append(self._step(states[-1], actions[-1]))
         visited = np.concatenate(states[:-1])
-        outcome = self._outcome(visited, np.concatenate(actions), np.concatenate(states[1:]))
+        outcome = self._outcome(visited, np.concatenate(actions), np.concatenate(states[1:]), 0.0)
         reward, ending = (values.reshape(self._horizon, -1) for values in outcome)
         alive = np.cumprod(np.concatenate([np.ones_like(ending[:1]), 1 - ending[:-1]]), axis=0)
-        return Rehearsal(float((alive * reward).mean()), visited[alive.ravel() > 0.05])
+        near, far = np.split(alive * reward, 2, axis=1)
+        return Rehearsal(near.mean(), near.std(), far.mean(), visited[alive.ravel() > 0.05])
 
     def novelty_of_wandering(self) -> float:
         """How much random actions from the recent states would still teach."""
@@ -127,14 +139,21 @@ class Imagination:
         low, high = self.box
         return np.clip(self._world.step(observation, action), 2 * low - high, 2 * high - low)
 
-    def _outcome(self, observation: Array, action: Array, following: Array) -> tuple[Array, Array]:
+    def _outcome(self, observation: Array, action: Array, following: Array, optimism: float) -> tuple[Array, Array]:
         reward, ending = self._world.outcome(observation, action, following)
-        return (reward - self._reward_centre) / self._reward_scale, ending
+        reward = (reward - self._reward_centre) / self._reward_scale
+        if optimism:
+            reward += optimism * self._world.novelty(observation, action, following)
+        else:  # or the exploiter would chase prizes that the model has made up
+            reward -= (CAUTION * self._world.doubt(observation, action, following) / self._reward_scale) ** 2
+        # No prize is believed outside the box, so a trend is followed a few deviations at a time.
+        outside = ((following < self.box[0]) | (following > self.box[1])).any(1)
+        return np.where(outside, np.minimum(reward, 0), reward), ending
 
     def _starts(self, count: int, visited: Array) -> Array:
         """In few dimensions, mostly anywhere in the box. In many, few points of a box are real states, and
-        an agent's log holds too few of them, so most are drawn with the moments of the team's data."""
-        few = min(1.0, (4 / self.dimensions) ** 2)
+        an agent's log holds too few of them, so most are visited states, shaken by the spread of the team's data."""
+        few = min(1.0, (FEW_DIMENSIONS / self.dimensions) ** 2)
         anywhere, typical = int(count * ANYWHERE * few), int(count * ANYWHERE * (1 - few))
         logged = (count - anywhere - typical) // 2
         moments, size = self._world.moments, len(self.box[0])
@@ -142,7 +161,7 @@ class Imagination:
         return np.concatenate(
             [
                 self.rng.uniform(self.box[0], self.box[1], (anywhere, size)),
-                np.clip(self.rng.choice(visited, typical) + 0.6 * spread, *self.box),
+                np.clip(self.rng.choice(visited, typical) + JITTER * spread, *self.box),
                 self.rng.choice(self._own.observation, logged),
                 self.rng.choice(visited, count - anywhere - typical - logged),
             ]

@@ -16,7 +16,7 @@ from ogmarl.topology.schema import PolicySettings
 WAVES = 32
 ROUND = 500  # updates on each fresh batch of imagined experience
 IMAGINED = 8192
-KEPT_BATCHES = 4
+KEPT_BATCHES = 8
 SLOWDOWN = 0.8  # of the learning rates, for each round in a row without progress
 PROGRESS = 0.01  # the least gain in a rehearsal's score that counts
 
@@ -71,29 +71,21 @@ class Trainee:
                 self._train(imagination, batches, latest.visited, 0.0, SLOWDOWN**idle)
             policy = self._latest_policy()
             latest = imagination.rehearse(policy)
-            idle = 0 if latest.score > best.score + PROGRESS else idle + 1
-            if latest.score > best.score:
+            idle = 0 if latest.gain_over(best) > PROGRESS else idle + 1
+            if latest.gain_over(best) > 0:
                 best, self.policy = latest, policy
             if idle >= (8 if last else 1):
                 break
 
     def _rounds(self, imagination: Imagination, rounds: int) -> int:
-        return math.ceil(rounds * self._effort * max(1, imagination.dimensions / 4))
+        return math.ceil(rounds * self._effort * max(1, imagination.dimensions / FEW_DIMENSIONS))
 
     def _train(
         self, imagination: Imagination, batches: deque[Batch], visited: Array, optimism: float, pace: float
     ) -> None:
         rng = imagination.rng
         self._sac.set_pace(pace)
-        batches.append(
-            imagination.batch(
-                IMAGINED * (1 + (imagination.dimensions > FEW_DIMENSIONS)),
-                self._encoder,
-                self._sac.sample,
-                visited,
-                optimism,
-            )
-        )
+        batches.append(imagination.batch(IMAGINED, self._encoder, self._sac.sample, visited, optimism))
         for which, place in rng.random((ROUND, 2)):
             batch = batches[int(which * len(batches))]
             start = int(place * (len(batch.reward) - BATCH))

@@ -25,8 +25,15 @@ class Posterior:
         self.noise, self.signal = noise
         values, self._vectors = statistics.spectrum
         self._covariance = 1 / (1 / self.signal + values[:, None] / self.noise)  # eigenvalues of Λ⁻¹, (m, p)
-        weights = self._vectors @ (self._covariance * (self._vectors.T @ statistics.cross)) / self.noise
-        self._mean = basis.projector(weights)
+        cross = self._vectors.T @ statistics.cross
+        weights = self._covariance * cross / self.noise
+        self._mean = basis.projector(self._vectors @ weights)
+
+        # At the evidence's own optimum, σ² is the residual for each degree of freedom. Where the floor on the
+        # ridge holds it above that, this share of the variance is what the residuals bear out.
+        residual = statistics.square - (weights * (2 * cross - values[:, None] * weights)).sum(0)
+        freedom = statistics.count - values @ self._covariance / self.noise
+        self._borne_out = np.clip(residual / np.maximum(freedom, 1) / self.noise, 1e-6, 1)
 
     def mean(self, x: Array) -> Array:
         """Shape (n, p)."""
@@ -35,6 +42,11 @@ class Posterior:
     def variance(self, x: Array, strictness: float = 1.0) -> Array:
         """Of the function, without the noise. Shape (n, p). `strictness` weighs the formula's first term."""
         return _in_chunks(lambda rows: self._variance(rows, strictness), x)
+
+    def observed_variance(self, x: Array) -> Array:
+        """Of a new observation around the mean. Shape (n, p)."""
+        variance: Array = (self.variance(x) + self.noise) * self._borne_out
+        return variance
 
     @cached_property
     def _rotated(self) -> Callable[[Array], Array]:

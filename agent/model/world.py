@@ -13,10 +13,10 @@ from agent.transitions import Transitions
 from ogmarl.arrays import Array
 from ogmarl.tasks import RewardFunction
 
-RIPPLE = 0.1
-
 # A private correction is kept if it leaves less than this share of the pooled model's squared error.
 CORRECTION_LEAVES = 0.8
+RIPPLE = 0.1  # in the fitted chance of terminating
+SURE = 1e-6  # a variance, in the output's own, that is not worth exploring even where there is no noise
 
 
 class World:
@@ -27,9 +27,7 @@ class World:
         self._correction: Posterior | None = None
         self._corrected = np.zeros(own.spaces.observation.size, bool)
         self.difference = 0.0  # how far this agent's dynamics lie from its group's, in standard deviations
-        self._noise = np.zeros(own.spaces.observation.size)
         if "dynamics" in self._heads:
-            self._noise = self._heads["dynamics"].noise
             self._fit_correction(own)
 
     def step(self, observation: Array, action: Array) -> Array:
@@ -44,10 +42,10 @@ class World:
     def step_deviation(self, observation: Array, action: Array) -> Array:
         """The standard deviation of an observed next observation around `step`."""
         x = np.concatenate([observation, action], axis=1)
-        variance = self._heads["dynamics"].variance(x) if "dynamics" in self._heads else 0 * observation
+        variance = self._heads["dynamics"].observed_variance(x)
         if self._correction:
-            variance += self._correction.variance(x) * self._corrected
-        deviation: Array = np.sqrt(variance + self._noise) * self.moments.deviation["dynamics"]
+            variance = np.where(self._corrected, self._correction.observed_variance(x), variance)
+        deviation: Array = np.sqrt(variance) * self.moments.deviation["dynamics"]
         return deviation
 
     def outcome(self, observation: Array, action: Array, next_observation: Array) -> tuple[Array, Array]:
@@ -61,14 +59,20 @@ class World:
         running = self._in_units("reward", self._standard_mean("reward", x))[:, 0]
         return (1 - chance) * running + chance * paid / np.maximum(ended, RIPPLE), chance
 
+    def doubt(self, observation: Array, action: Array, next_observation: Array) -> Array | float:
+        """The standard deviation of a learned reward whose kernel has a trend, and so can extrapolate wildly."""
+        head = self._heads.get("reward")
+        if not head or all(block.kind != "linear" for block in head.basis.blocks):
+            return 0.0
+        x = np.concatenate([observation, action, next_observation], axis=1)
+        doubt: Array = np.sqrt(head.variance(x, head.basis.strictness)[:, 0]) * self.moments.deviation["reward"]
+        return doubt
+
     def novelty(self, observation: Array, action: Array, next_observation: Array) -> Array:
         """var/(var + σ²) of the least known output: near 1 where a step would teach much, 0 where nothing."""
         x = np.concatenate([observation, action, next_observation], axis=1)
-        ratios = [
-            (head.variance(x, head.basis.strictness) / head.noise).max(1)
-            for name, head in self._heads.items()
-            if name != "ending"
-        ]
+        heads = [head for name, head in self._heads.items() if name != "ending"]
+        ratios = [(head.variance(x, head.basis.strictness) / (head.noise + SURE)).max(1) for head in heads]
         ratio: Array = np.max(ratios, axis=0) if ratios else np.ones(len(x))
         ratio /= 1 + ratio
         return ratio
@@ -97,5 +101,4 @@ class World:
         self._corrected = correction.noise < CORRECTION_LEAVES * error
         if self._corrected.any():
             self._correction = correction
-            self._noise = np.where(self._corrected, correction.noise, self._noise)
             self.difference = float(np.sqrt((error - correction.noise)[self._corrected].max()))

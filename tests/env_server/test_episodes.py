@@ -24,7 +24,7 @@ def advance(episodes, until):
     taken = []
     while episodes.steps < until:
         rng, spaces = np.random.default_rng(episodes.steps), episodes.environment.spaces
-        units = {name: rng.uniform(-1, 0.3, spaces[name].action.size) for name in spaces}
+        units = {name: rng.uniform(-1, 0.0, spaces[name].action.size) for name in spaces}
         taken.append(episodes.step({name: spaces[name].from_unit(units[name]) for name in episodes.observe()}))
     return taken
 

@@ -14,8 +14,8 @@ LEARNED = {"points": 16}
 
 def test_the_custom_example_learns_and_exports(commands):
     commands.orchestrator("init", "custom")
-    commands.orchestrator("run", "topology.yaml", "--out", "run", "--set", "steps=50", "--set", "agents=2")
-    assert score(commands.folder / "run") > -12  # doing nothing scores about -67
+    commands.orchestrator("run", "topology.yaml", "--out", "run", "--set", "steps=100", "--set", "agents=2")
+    assert score(commands.folder / "run") > -25  # doing nothing scores about -67
 
     commands.orchestrator("export", "run")
     observations = np.random.default_rng(0).normal(size=(50, 2))

@@ -102,5 +102,5 @@ def test_a_dead_server_ends_the_run_by_name_with_the_metrics_so_far(commands):
     (server,) = [child for child in run.children(recursive=True) if "env-server" in child.open_files()[0].path]
     server.kill()
     assert "env-server was killed by SIGKILL" in run.finish(1)
-    assert commands.metrics()[0]["steps"] == 25
+    assert commands.metrics()[0]["agents_up"] == 2
     assert json.loads(commands.orchestrator("status", "run", "--json"))["state"] == "failed"

@@ -45,9 +45,9 @@ def test_auto_takes_the_tree_once_fitted_is_dear():
 
 
 def test_fitted_is_refused_where_rounding_defeats_it():
-    tree = nx.random_labeled_tree(400, seed=0)
+    tree = nx.random_labeled_tree(1000, seed=0)
     with pytest.raises(Invalid, match="use tree"):
-        plan(400, {"edges": [[f"agent_{a}", f"agent_{b}"] for a, b in tree.edges]}, method="fitted")
+        plan(1000, {"edges": [[f"agent_{a}", f"agent_{b}"] for a, b in tree.edges]}, method="fitted")
 
 
 @pytest.mark.parametrize("name", GRAPHS)
