@@ -22,7 +22,7 @@ from ogmarl.policy import Policy
 from ogmarl.spaces import Spaces
 from ogmarl.tasks import RewardFunction, load_task
 from ogmarl.topology.schema import Topology
-from ogmarl.v1.control_pb2 import FitReport
+from ogmarl.v1.control_pb2 import FitReport, Quality
 
 RANDOM, EXPLORER, EXPLOITER = "random", "explorer", "exploiter"
 ACTORS = (RANDOM, EXPLORER, EXPLOITER)
@@ -59,7 +59,7 @@ class Learner:
             0,
             0,
         )  # the step, and the size of the model, that the policies were last trained for
-        self._report = FitReport()
+        self._quality = Quality()
 
     def act(self, observation: Array, step: int) -> Array:
         if self._acting:
@@ -72,7 +72,8 @@ class Learner:
     def fit(self, team: Team, own: Transitions, steps: int) -> FitReport:
         """Agree with the team on every group's model, and keep this agent's."""
         if self._fitted and self._fitted[0] < steps:
-            self._report = FitReport(quality=assess(self._fitted[1], own[len(self._fitted[2]) :]))
+            self._quality = assess(self._fitted[1], own[len(self._fitted[2]) :])
+        self._fitted = None  # its matrices make room for the new ones
         for group, pool in zip(self._groups, self._pools, strict=True):
             member = self._name in group.members
             data = own if member else Transitions(group.spaces, np.zeros((0, Transitions.width(group.spaces))))
@@ -81,7 +82,7 @@ class Learner:
                 world = World(pooled, own, self._known_reward)
         self._fitted = steps, world, own
         return FitReport(
-            quality=self._report.quality,
+            quality=self._quality,
             pooled=world.moments.count,
             logged=len(own),
             difference=world.difference,

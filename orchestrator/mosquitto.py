@@ -32,8 +32,8 @@ def write_configuration(folder: Path, host: str, port: int, extra: str = "") -> 
     """Beside the broker's bundle in `folder`."""
     folder = folder.absolute()
     text = f"""\
-# Run it as a broker of its own with `mosquitto -c`, or include it in one that has per_listener_settings.
-per_listener_settings true
+# Run it as a broker of its own with `mosquitto -c`. To include it in another broker's configuration, that must
+# begin with `per_listener_settings true`, or the rules below would apply to its other listeners too.
 set_tcp_nodelay true
 {extra}
 listener {port}{f" {host}" if is_loopback(host) else ""}

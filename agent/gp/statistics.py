@@ -8,7 +8,7 @@ import numpy as np
 from agent.gp.basis import Basis
 from ogmarl.arrays import Array
 
-CHUNK = 1024  # rows featurised at once, which bounds memory
+CHUNK = 256  # rows featurised at once, which bounds memory and stays in the cache
 
 
 @lru_cache(maxsize=16)

@@ -53,8 +53,8 @@ class Pool:
                 sums[head] = Statistics.of(self._bases[head], x, y).pack()
 
         fingerprint = b"".join(self._bases[head].fingerprint for head in sums)
-        totals = team.total(sums, fingerprint)
-        pooled = {head: Statistics.unpack(total, self._bases[head].size) for head, total in totals.items()}
+        sums = team.total(sums, fingerprint)
+        pooled = {head: Statistics.unpack(sums.pop(head), self._bases[head].size) for head in list(sums)}
         noise = {
             head: best_noise(statistics, self._bases[head].strictness)
             if team.leads

@@ -109,7 +109,7 @@ TASK = Task(
     kernels={
         "dynamics": (Term("linear", ("action",)),),
         "reward": (
-            Term("rbf", ("next_observation",), grid=33, lengthscale=0.6),
+            Term("rbf", ("next_observation",), grid=29, lengthscale=0.6),
             Term("rbf", ("action",), grid=7, lengthscale=0.4),
         ),
     },

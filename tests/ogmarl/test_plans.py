@@ -1,4 +1,3 @@
-import networkx as nx
 import numpy as np
 import pytest
 from hypothesis import given
@@ -44,10 +43,11 @@ def test_auto_takes_the_tree_once_fitted_is_dear():
     assert (plan(32, "cycle").method, plan(32, "cycle").messages) == ("tree", 62)
 
 
-def test_fitted_is_refused_where_rounding_defeats_it():
-    tree = nx.random_labeled_tree(1000, seed=0)
+def test_fitted_is_refused_where_rounding_defeats_it_and_auto_takes_the_tree(monkeypatch):
+    monkeypatch.setattr("ogmarl.plans.EXACT", 1e-20)
     with pytest.raises(Invalid, match="use tree"):
-        plan(1000, {"edges": [[f"agent_{a}", f"agent_{b}"] for a, b in tree.edges]}, method="fitted")
+        plan(12, "grid", method="fitted")
+    assert plan(5, "path").method == "tree"
 
 
 @pytest.mark.parametrize("name", GRAPHS)

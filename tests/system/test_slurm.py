@@ -37,6 +37,7 @@ def test_a_topology_runs_to_the_end_on_two_nodes(commands):
         (folder / "munge.key").touch(0o600)
         (folder / "munge.key").write_bytes(secrets.token_bytes(128))
         (folder / "slurm.conf").write_text(CONFIGURATION.format(folder=folder, host=socket.gethostname().split(".")[0]))
+        (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")  # unused; v2 would need systemd
         env = os.environ | {"SLURM_CONF": str(folder / "slurm.conf")}
 
         def start(*command):
