@@ -7,6 +7,7 @@ import argparse
 import json
 import statistics
 import tempfile
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -40,25 +41,31 @@ CASES = {
     "units": Case("benchmarks.environments:odd_pendulum", 200),
     "mountain-car": Case("gymnasium:MountainCarContinuous-v0", 2000),
     "spread": Case({"id": "mpe2.simple_spread_v4:parallel_env", "options": {"continuous_actions": True}}, 20_000, 3),
+    "reacher": Case("gymnasium:Reacher-v5", 500),
+    "swimmer": Case("benchmarks.environments:swimmer_team", 2000, 2),
 }
 
 
+def mean_return(env: Any, policies: Mapping[Any, Callable[[Any], Any]], episodes: int = EPISODES) -> float:
+    """The team's, over episodes that no run has seen."""
+    total = 0.0
+    for episode in range(episodes):
+        observations, _ = env.reset(seed=10**6 + episode)
+        while env.agents:
+            observations, rewards, *_ = env.step({key: policies[key](observations[key]) for key in env.agents})
+            total += float(sum(rewards.values()))
+    return total / episodes
+
+
 def score(folder: Path) -> float:
-    """The mean return per agent over fresh episodes, or for goal-collection its share of the optimum."""
+    """The mean return per agent, or for goal-collection the team's share of the optimum without noise."""
     run = RunFolder(folder)
     env = build(run.topology, run.source.parent)
     policies = {key: load_policy(folder, str(key)) for key in env.possible_agents}
-    exact = isinstance(env, GoalCollection) and not env.options.noise
-    returns = []
-    for episode in range(1 if exact else EPISODES):
-        observations, _ = env.reset(seed=10**6 + episode)
-        returns.append(0.0)
-        while env.agents:
-            observations, rewards, *_ = env.step({key: policies[key](observations[key]) for key in env.agents})
-            returns[-1] += float(sum(rewards.values()))
     if isinstance(env, GoalCollection):
-        return float(np.mean(returns)) / sum(plan.value for plan in best_plans(env))
-    return float(np.mean(returns)) / len(policies)
+        optimum = sum(plan.value for plan in best_plans(env))
+        return mean_return(env, policies, EPISODES if env.options.noise else 1) / optimum
+    return mean_return(env, policies) / len(policies)
 
 
 def run_case(case: Case, seed: int, overrides: list[str], folder: Path) -> dict[str, float]:
@@ -72,7 +79,7 @@ def run_case(case: Case, seed: int, overrides: list[str], folder: Path) -> dict[
     return {
         "score": score(folder / "run"),
         "coverage": float(np.mean(coverage)),
-        "last": coverage[-1],
+        "last_coverage": coverage[-1],
         **cost,
     }
 
