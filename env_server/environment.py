@@ -1,5 +1,6 @@
 """A ParallelEnv behind flat arrays, with everything that it returns checked."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 from env_server.building import build, continuous_hint
 from env_server.fleet import Fleet
 from env_server.spaces import describe
+from ogmarl import limits
 from ogmarl.arrays import Array, Arrays
 from ogmarl.errors import BadInput, EnvironmentFailed
 from ogmarl.references import users_code
@@ -24,8 +26,13 @@ class Outcome:
 
 
 class Environment:
-    def __init__(self, topology: Topology, folder: Path) -> None:
+    def __init__(self, topology: Topology, folder: Path, first: "Environment | None" = None) -> None:
+        """`first` is an instance that is already in use, and that this one must not disturb."""
         self._env = env = build(topology, folder)
+        instances = list(env.copies.values()) if isinstance(env, Fleet) else [env]
+        self._ids: list[int] = [id(instance.unwrapped) for instance in instances] + (first._ids if first else [])
+        if len(set(self._ids)) < len(self._ids):
+            raise BadInput(f"{topology.env.id} returned the same environment twice; it must build a new one each time")
         with users_code("reading the environment's agents and spaces", BadInput):
             self._keys = {str(key): key for key in env.possible_agents}  # PettingZoo's names need not be text
             found = {name: (env.observation_space(key), env.action_space(key)) for name, key in self._keys.items()}
@@ -80,13 +87,12 @@ class Environment:
         return outcomes
 
     def state(self) -> Array | None:
-        """The shared state, if the environment has one that is an array."""
+        """The shared state, while the environment gives one that fits a message. Learning does not need it."""
         if self._has_state:
-            with users_code("the environment's state()"):
-                try:
-                    return np.asarray(self._env.state(), np.float64).ravel()
-                except (NotImplementedError, AttributeError, TypeError, ValueError):
-                    self._has_state = False
+            with suppress(Exception):
+                if (state := np.asarray(self._env.state(), np.float64).ravel()).nbytes < limits.MQTT_BYTES / 2:
+                    return state
+        self._has_state = False
         return None
 
     def close(self) -> None:

@@ -88,6 +88,9 @@ class Episodes:
         self._reset(self._names)
         remaining = {name: list(reversed(actions)) for name, actions in self._actions.items()}
         while acting := [name for name in self.environment.observations if remaining[name]]:
+            if len(acting) < len(self.environment.observations) and not self.environment.is_fleet:
+                self.environment.observations = {}  # it does not repeat itself, so begin a new episode
+                return
             self.environment.step({name: remaining[name].pop() for name in acting})
 
     def _reset(self, names: list[str]) -> None:

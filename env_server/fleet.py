@@ -6,7 +6,6 @@ import gymnasium
 import numpy as np
 from pettingzoo import ParallelEnv
 
-from ogmarl.errors import BadInput
 from ogmarl.names import derive_seed
 from ogmarl.references import users_code
 
@@ -15,8 +14,6 @@ class Fleet(ParallelEnv[str, Any, Any]):
     def __init__(self, copies: dict[str, gymnasium.Env[Any, Any]]) -> None:
         self.copies = copies
         self.possible_agents = list(copies)
-        if len({id(copy.unwrapped) for copy in copies.values()}) < len(copies):
-            raise BadInput("the callable returned the same environment twice; it must build a new one each time")
 
     def observation_space(self, agent: str) -> Any:
         return self.copies[agent].observation_space

@@ -96,7 +96,7 @@ class EnvServer(Member):
     async def Evaluate(self, request: pb.Policies) -> pb.Returns:
         self.require_session()
         policies = {name: Policy.from_bytes(data) for name, data in request.policies.items()}
-        self._evaluation = environment = self._evaluation or await self._build()
+        self._evaluation = environment = self._evaluation or await self._build(self._episodes.environment)
         returns = await self._guard.run(
             "the evaluation",
             lambda: evaluate(environment, policies, self.topology, self._guard.progress),
@@ -104,9 +104,9 @@ class EnvServer(Member):
         )
         return pb.Returns(returns=returns)
 
-    async def _build(self) -> Environment:
+    async def _build(self, first: Environment | None = None) -> Environment:
         topology, folder = self.topology, self.launch.folder
-        return await self._guard.run("the start", lambda: Environment(topology, folder), topology.timeouts.start)
+        return await self._guard.run("the start", lambda: Environment(topology, folder, first), topology.timeouts.start)
 
     async def _advance(self, until: int) -> None:
         """The last percepts ask for no action: the next one is chosen after the agents have learned."""
@@ -131,11 +131,11 @@ class EnvServer(Member):
                 self.connection.publish(state_topic(self.session), shared)
             self.steps = episodes.steps
             actions = await self._ask(last, observations)
-            if not observations:
+            if actions is None or not observations:
                 return
 
-    async def _ask(self, last: dict[str, Transition], observations: Arrays) -> Arrays:
-        """Send each agent its percept, again and again, until all that are present have answered."""
+    async def _ask(self, last: dict[str, Transition], observations: Arrays) -> Arrays | None:
+        """Send each agent its percept until all that are present have answered, or a pause ends the wait."""
         self._sequence += 1
         percepts = {
             name: Percept(
@@ -151,6 +151,8 @@ class EnvServer(Member):
         self._barrier = barrier = Barrier(percepts, self._episodes.environment.spaces)
         began, timeouts = time.monotonic(), self.topology.timeouts
         while not barrier.is_open(self._roster.absent):
+            if self._roster.pause and set(barrier.unanswered) <= set(self._roster.down):
+                return None
             if time.monotonic() - began > timeouts.rejoin + timeouts.outage + 2 * KEEPALIVE:
                 silent = self.connection.trouble or f"no answer from {', '.join(barrier.unanswered)} through the broker"
                 raise Failure(f"at step {self.steps + 1}: {silent}")

@@ -11,6 +11,7 @@ from ogmarl.errors import BadInput
 from ogmarl.spaces import Leaf, Space, Spaces
 
 Path = tuple[int | str, ...]
+NO_BOUND = 1e30  # many environments write the largest float32 where they mean infinity
 COUNTED = spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
 
 
@@ -19,7 +20,7 @@ def describe(agent: str, observation: Any, action: Any, continuous_hint: str) ->
     for _, part in done:
         if isinstance(part, COUNTED) or (isinstance(part, spaces.Box) and np.dtype(part.dtype).kind != "f"):
             raise BadInput(f"{agent} has discrete actions, {part}, and only continuous ones work; {continuous_hint}")
-        if isinstance(part, spaces.Box) and not part.is_bounded():
+        if isinstance(part, spaces.Box) and np.abs([part.low, part.high]).max() >= NO_BOUND:
             raise BadInput(f"{agent} has unbounded actions, {part}; give the action space finite bounds")
     for _, part in seen:
         if isinstance(part, spaces.Box) and _is_image(part):
@@ -59,7 +60,6 @@ def _leaf(path: Path, part: Any) -> Leaf:
         low, high = np.zeros(part.shape), np.ones(part.shape)
     else:
         low, high = part.start, part.start + (part.n if isinstance(part, spaces.Discrete) else part.nvec) - 1
-    # Many environments write the largest float32 where they mean no bound.
-    low, high = (np.where(np.abs(b) >= 1e30, np.copysign(np.inf, b), b) for b in np.array([low, high], np.float64))
+    low, high = (np.where(np.abs(b) >= NO_BOUND, np.copysign(np.inf, b), b) for b in np.array([low, high], np.float64))
     dtype: Any = "float64" if part.dtype == np.float64 else "float32"
     return Leaf(path=path, shape=part.shape, dtype=dtype, low=low.ravel().tolist(), high=high.ravel().tolist())

@@ -20,13 +20,17 @@ def _try_a_step(launch: Launch, environment: Environment) -> None:
         if reward := known_reward(launch.topology, launch.folder, environment.spaces[name]):
             rows = before[name], environment.safe_actions[name], outcome.next_observation
             reward(*(np.tile(row, (7, 1)) for row in rows))
-    environment.close()
 
 
 async def _trial(launch: Launch) -> dict[str, str]:
     guard, timeouts = Guard(), launch.topology.timeouts
     environment = await guard.run("the start", lambda: Environment(launch.topology, launch.folder), timeouts.start)
     await guard.run("a trial of step 1", lambda: _try_a_step(launch, environment), timeouts.step)
+    second = await guard.run(
+        "the start", lambda: Environment(launch.topology, launch.folder, environment), timeouts.start
+    )
+    for instance in (environment, second):  # evaluation needs a second instance beside the first
+        await guard.run("the end", instance.close, timeouts.step)
     return {name: spaces.model_dump_json() for name, spaces in environment.spaces.items()}
 
 

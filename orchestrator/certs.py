@@ -1,6 +1,7 @@
 """A team's certificate authority, and the bundles that it issues."""
 
 import ipaddress
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -12,7 +13,7 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from ogmarl.credentials import FILES, Bundle
 from ogmarl.errors import BadInput
-from ogmarl.storage import write_atomically
+from ogmarl.storage import PRIVATE, write_atomically
 
 LIFE = timedelta(days=5 * 365)
 RENEW_WITHIN = timedelta(days=30)
@@ -89,7 +90,7 @@ class Authority:
 
     def provide(self, tls: Path, identity: str, host: str | None = None) -> bool:
         """Write a bundle unless a good one is there. Returns whether it did."""
-        if all((tls / identity / name).exists() for name in FILES.values()):
+        with suppress(BadInput, ValueError):  # missing or damaged
             present = x509.load_pem_x509_certificate(Bundle.read(tls / identity).certificate.encode())
             names = present.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
             lasts = present.not_valid_after_utc > datetime.now(UTC) + RENEW_WITHIN
@@ -110,4 +111,4 @@ class Authority:
 def _write(folder: Path, bundle: Bundle) -> None:
     folder.mkdir(0o700, parents=True, exist_ok=True)
     for field, name in FILES.items():
-        write_atomically(folder / name, getattr(bundle, field).encode(), 0o600)
+        write_atomically(folder / name, getattr(bundle, field).encode(), PRIVATE)

@@ -13,7 +13,7 @@ from ogmarl.errors import BadInput, Failure, printable
 app = new_app("Teams of agents that learn from few real steps, with no central learner.")
 
 EXAMPLES = Path(__file__).parent / "examples"
-STOP_SECONDS = 60
+STOP_SECONDS = 60  # beyond the current step
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The run folder.", show_default=False)]
 Overrides = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a key.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -97,10 +97,10 @@ def stop(folder: Folder) -> None:
     run = RunFolder(folder)
     if run.is_running():
         run.stop_request.touch()
-    deadline = time.monotonic() + STOP_SECONDS
+    deadline = time.monotonic() + run.topology.timeouts.step + STOP_SECONDS
     while run.is_running():
         if time.monotonic() > deadline:
-            raise Failure(f"{folder} has not stopped within {STOP_SECONDS} s")
+            raise Failure(f"{folder} has not stopped; see {run.log('orchestrator')}")
         time.sleep(0.1)
     run.stop_request.unlink(missing_ok=True)
     status(folder)
@@ -117,11 +117,17 @@ def certs(topology: TopologyPath) -> None:
 @app.command()
 def export(folder: Folder) -> None:
     """Write each agent's policy as an ONNX file."""
+    from ogmarl.policy import policy_path
     from orchestrator.export import export
     from orchestrator.runfolder import RunFolder
 
-    for name in RunFolder(folder).topology.names:
-        _print(f"{name}: {export(folder, name)}")
+    names = RunFolder(folder).topology.names
+    missing = [name for name in names if not policy_path(folder, name).exists()]
+    for name in names:
+        if name not in missing:
+            _print(f"{name}: {export(folder, name)}")
+    if missing:
+        raise BadInput(f"{folder} holds no policy yet for {', '.join(missing)}")
 
 
 def _print(text: str) -> None:

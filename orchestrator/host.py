@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import signal
 import sys
 from collections.abc import AsyncIterator, Sequence
@@ -38,8 +39,8 @@ class Child:
 
 
 class Host:
-    def __init__(self, address: str, supervisor: asyncio.subprocess.Process) -> None:
-        self.address, self._supervisor = address, supervisor
+    def __init__(self, address: str, supervisor: asyncio.subprocess.Process, is_local: bool) -> None:
+        self.address, self._supervisor, self._is_local = address, supervisor, is_local
         self._children: list[Child] = []
 
     @classmethod
@@ -59,7 +60,7 @@ class Host:
             start_new_session=True,  # Ctrl-C is for the orchestrator, which saves first
             limit=limits.MESSAGE_BYTES,
         )
-        host = cls(address, supervisor)
+        host = cls(address, supervisor, is_local=not prefix)
         listening = asyncio.create_task(host._listen())
         try:
             yield host
@@ -101,4 +102,7 @@ class Host:
                 child.end(f"exited with status {event['exit']}")
         for child in self._children:
             if not child.ending:
+                if self._is_local and child.pid:  # one that is frozen or stuck cannot notice for itself
+                    with suppress(ProcessLookupError):
+                        os.killpg(child.pid, signal.SIGKILL)
                 child.end("ended with its supervisor")

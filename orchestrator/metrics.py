@@ -18,11 +18,16 @@ class Totals(BaseModel):
     gossip_rounds: int = 0
     gossip_bytes: int = 0
     latest_fit: dict[str, Any] = {}
+    logged: dict[str, int] = {}  # as each agent last reported, however long ago
     checkpointed: list[str] = []  # the agents that acknowledged this checkpoint
+
+    def shrunken_logs(self, reports: Mapping[str, pb.FitReport]) -> list[str]:
+        return [name for name, report in reports.items() if report.logged < self.logged.get(name, 0)]
 
     def record_fit(self, reports: Mapping[str, pb.FitReport], assignment: Assignment) -> None:
         self.gossip_rounds += max(report.rounds for report in reports.values())
         self.gossip_bytes += sum(report.bytes for report in reports.values())
+        self.logged |= {name: report.logged for name, report in reports.items()}
         qualities = [report.quality for report in reports.values()]
         fresh = sum(quality.transitions for quality in qualities)
 

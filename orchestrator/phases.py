@@ -35,27 +35,30 @@ class Phases:
         self._policies: dict[str, bytes] = {}
         self._clock = time.monotonic()
         self._warned = False
-        self.totals = Totals()
+        sound, _ = run.checkpoints.survey()
+        self.totals = self._load(sound[-1]) if sound else Totals()
         self.phase = "start"
 
     def roll_back(self, holdings: dict[str, pb.Holdings]) -> None:
         """Go back to the latest checkpoint that is sound everywhere, or else to the beginning."""
         sound, damaged = self._run.checkpoints.survey()
-        beginning_is_next = len(sound) + len(damaged) < KEPT
+        beginning_is_next = 0 < len(sound) + len(damaged) < KEPT
         damaged += [message for held in holdings.values() for message in held.damaged]
         for message in damaged:
             self._display.say(message)
         for steps in reversed(sound):
-            totals = Totals.model_validate_json(self._run.checkpoints.load(steps)["totals"].tobytes())
+            totals = self._load(steps)
             if all(steps in holdings[own].checkpoints for own in [ENV_SERVER, *map(identity, totals.checkpointed)]):
                 self.totals = totals
                 break
         else:
-            if (sound or damaged) and not (damaged and beginning_is_next):
+            under_way = sound or self._run.metrics() or any(len(held.checkpoints) > 1 for held in holdings.values())
+            if under_way and not (damaged and beginning_is_next):
                 raise Failure(
                     "no checkpoint is sound on every process, and starting again would erase the agents' logs; "
-                    "was each one started with the same --state as before?"
+                    f"is {self._run.state} complete, and was each process started with the same --state as before?"
                 )
+            self.totals = Totals()
         self._display.say(f"resuming from step {self.totals.steps}")
         self._run.update(rollbacks=[*self._run.manifest.rollbacks, self.totals.steps])
         self._run.checkpoints.roll_back(self.totals.steps)
@@ -120,6 +123,8 @@ class Phases:
             try:
                 if self._schedule.learns_at(steps):
                     reports = await self._consensus.fit(members, steps)
+                    for name in self.totals.shrunken_logs(reports):
+                        self._display.say(f"warning: {name} has lost transitions; has its --state folder changed?")
                     self.totals.record_fit(reports, self._consensus.assignment)
                 self.phase = "improve"
                 await all_or_nothing(*(self._improve(name, steps) for name in members))
@@ -142,6 +147,9 @@ class Phases:
         self.phase = "evaluate"
         reply = await self._team.ask_server(EnvironmentStub, "Evaluate", pb.Policies(policies=self._policies))
         return {name: reply.returns[name] for name in self._run.topology.names}
+
+    def _load(self, steps: int) -> Totals:
+        return Totals.model_validate_json(self._run.checkpoints.load(steps)["totals"].tobytes())
 
     def _timed(self) -> Totals:
         now = time.monotonic()

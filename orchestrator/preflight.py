@@ -25,8 +25,9 @@ class Findings:
 
 
 def _needs_trial(topology: Topology) -> bool:
-    """Whether `run` would host the environment, and some of the code is the user's."""
-    return not topology.env_server.address and (not topology.env.built_in or ":" in topology.model.reward)
+    """Whether `run` would host the environment, and only building it can show whether the topology fits."""
+    users = not topology.env.built_in or ":" in topology.model.reward or isinstance(topology.safe_action, list)
+    return users and not topology.env_server.address
 
 
 async def try_environment(source: Source, topology: Topology, host: Host) -> Findings:
@@ -35,7 +36,7 @@ async def try_environment(source: Source, topology: Topology, host: Host) -> Fin
         return Findings(topology, {})
     launch = Launch(identity="the environment", topology=topology, folder=source.path.absolute().parent)
     with tempfile.TemporaryDirectory() as scratch:
-        timeout = topology.timeouts.start + topology.timeouts.step + 5
+        timeout = 2 * topology.timeouts.start + 3 * topology.timeouts.step + 5
         child = await host.start("env-check", launch, Path(scratch) / "log", timeout)
         report = child.report or {"error": child.obituary()}
     if "error" in report:

@@ -19,6 +19,8 @@ class Presence:
             self._deadlines.setdefault(name, now + self._rejoin)
         elif changed:
             del self.troubles[name], self._deadlines[name]
+            if self.up == [name]:  # after an outage of the whole team, the rest are about to follow
+                self.wait_again(now)
         return changed
 
     def wait_again(self, now: float) -> None:

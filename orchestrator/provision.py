@@ -6,9 +6,10 @@ from urllib.parse import urlsplit
 from ogmarl.credentials import tls_folder
 from ogmarl.names import ORCHESTRATOR
 from ogmarl.topology.source import Source
-from ogmarl.topology.validate import addresses, validate
+from ogmarl.topology.validate import addresses, awaits_names, validate
 from orchestrator.certs import AUTHORITY, BROKER, Authority
 from orchestrator.mosquitto import write_configuration
+from orchestrator.preflight import check
 
 
 def provision(path: Path) -> str:
@@ -17,6 +18,8 @@ def provision(path: Path) -> str:
     topology = validate(source)
     if not topology.tls.dir:
         raise source.error(("tls", "dir"), "this is missing; it says where the certificates go")
+    if awaits_names(source, topology):
+        topology = validate(source, check(path, [])["agents"])
     tls = tls_folder(topology, path)
     authority = Authority.kept_in(tls)
     hosts: dict[str, str | None] = dict.fromkeys([ORCHESTRATOR, *addresses(topology)])

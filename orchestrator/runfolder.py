@@ -105,7 +105,12 @@ class RunFolder:
 
     def metrics(self) -> list[dict[str, Any]]:
         path = self.path / "metrics.jsonl"
-        return [json.loads(line) for line in path.read_bytes().splitlines()] if path.exists() else []
+        try:
+            return [json.loads(line) for line in path.read_bytes().splitlines() if line.strip()]
+        except FileNotFoundError:
+            return []
+        except ValueError:
+            raise BadInput(f"{path} is damaged: each line must be a JSON object") from None
 
     def write_metrics(self, rows: list[dict[str, Any]]) -> None:
         write_atomically(self.path / "metrics.jsonl", "".join(json.dumps(row) + "\n" for row in rows).encode())

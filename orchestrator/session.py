@@ -4,6 +4,7 @@ import asyncio
 import shlex
 import shutil
 import signal
+import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
@@ -28,7 +29,7 @@ from orchestrator.summary import summarise
 from orchestrator.team import Team
 
 REFRESH_SECONDS = 0.2
-SAVE_SECONDS = 15  # how long a stop waits for the current step and its checkpoint
+SAVE_SECONDS = 15  # how long a stop waits for its checkpoint, beyond the current step
 
 
 async def start(path: Path, overrides: Sequence[str], out: Path | None, slurm: bool) -> int:
@@ -79,12 +80,12 @@ class Session:
         self._deployment = Deployment(run, hosts, tls, mosquitto=slurm)
         self._team = Team(run, self._deployment, self._display.say)
         self._phases = Phases(run, self._team, self._display)
-        self._signal = 0
+        self._signal = self._signals = 0
 
     async def sit(self, resuming: bool) -> int:
         """Returns the exit status."""
         for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, setattr, self, "_signal", number)
+            asyncio.get_running_loop().add_signal_handler(number, self._on_signal, number)
         run, failure = self._run, ""
         advice = f"Go on with: orchestrator resume {shlex.quote(str(run.path))}"
         self._display.say(f"Run folder: {run.path}")
@@ -98,7 +99,7 @@ class Session:
                 run.write_status(self._status() | {"failure": failure})
             raise type(error)(f"{failure}\nThe results so far are in {run.path}. {advice}") from None
         finally:
-            await self._team.dismiss(failure)
+            await self._team.dismiss(bool(failure))
             await self._deployment.wait_for_exits(timeout=1 if failure else 6)
             shutil.rmtree(self._job_tls, ignore_errors=True)
         run.write_status(self._status())
@@ -108,6 +109,10 @@ class Session:
             return 0
         self._display.say(f"Stopped, and saved at step {self._phases.totals.steps}. {advice}")
         return self._signal and 128 + self._signal
+
+    def _on_signal(self, number: int) -> None:
+        self._signal = number
+        self._signals += 1
 
     async def _work(self, resuming: bool) -> bool:
         async def drive() -> bool:
@@ -131,7 +136,10 @@ class Session:
             await asyncio.sleep(REFRESH_SECONDS)
         self._team.pause = True
         if self._phases.phase == "collect":  # in any other phase, the latest checkpoint holds every real step
-            await asyncio.sleep(SAVE_SECONDS)
+            self._signals = 0
+            deadline = time.monotonic() + self._run.topology.timeouts.step + SAVE_SECONDS
+            while time.monotonic() < deadline and not self._signals:  # a second Ctrl-C does not wait
+                await asyncio.sleep(REFRESH_SECONDS)
         return False
 
     def _status(self) -> dict[str, Any]:

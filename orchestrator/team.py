@@ -105,9 +105,9 @@ class Team:
             await asyncio.sleep(BEAT_SECONDS)
         raise Failure(f"{self.server.name} did not finish {method} in {self._timeouts.phase:g} s (timeouts.phase)")
 
-    async def dismiss(self, failure: str) -> None:
+    async def dismiss(self, failed: bool) -> None:
         """Those that do not hear this leave by themselves, after `timeouts.orchestrator`."""
-        farewell = pb.Farewell(failure=failure)
+        farewell = pb.Farewell(failed=failed)
         joined = [peer for peer in self._peers if peer.pid]
         await asyncio.gather(*(peer.call(MemberStub, "Finish", farewell, 2) for peer in joined), return_exceptions=True)
         await asyncio.gather(*(peer.close() for peer in self._peers))
@@ -163,20 +163,26 @@ class Team:
         peer.pid = joined.pid
         self._spaces |= joined.spaces
 
+    async def _rejoin(self, peer: Peer) -> str:
+        """An agent that comes back with another topology, or a broken disk, does not end the others' run."""
+        try:
+            await self._join(peer)
+        except Failure as error:
+            return f"it cannot rejoin: {str(error).removeprefix(f'{peer.name}: ')}"
+        return "it is rejoining"
+
     async def _beat(self, peer: Peer) -> str:
         """What is wrong with the peer, if anything. An agent that has restarted is brought back in."""
-        roster = pb.Roster(session=self._session, absent=self.presence.absent(time.monotonic()), pause=self.pause)
+        roster = pb.Roster(session=self._session, pause=self.pause, down=self.presence.troubles)
+        roster.absent.extend(self.presence.absent(time.monotonic()))
         try:
             health = await peer.call(MemberStub, "Heartbeat", roster, SILENCE_SECONDS)
             if not health.joined and peer is self.server:
                 raise Failure(f"{peer.name} was restarted, and its episode is lost")
             if not health.joined:
-                await self._join(peer)
-                return "it is rejoining"
+                return await self._rejoin(peer)
         except rpc.Unavailable:
             return "its heartbeat has stopped"
-        except BadInput as error:  # it came back with another topology, which need not end the run
-            return f"it was refused: {error}"
         if health.failure:
             raise Failure(f"{peer.name}: {health.failure}")
         if peer is self.server:
@@ -187,7 +193,9 @@ class Team:
         said = ""
         while True:
             trouble = await self._beat(peer)
-            if self.presence.report(peer.name, trouble, time.monotonic()) or ("refused" in trouble and trouble != said):
+            if self.presence.report(peer.name, trouble, time.monotonic()) or (
+                "cannot rejoin" in trouble and trouble != said
+            ):
                 self._say(f"{peer.name} is down: {(said := trouble)}" if trouble else f"{peer.name} is up again")
             if peer.identity in self._deployment.given_up:
                 self.presence.give_up(peer.name)

@@ -1,5 +1,6 @@
 """One process's certificate and key, and the authority that it trusts."""
 
+import os
 from pathlib import Path
 
 from pydantic import BaseModel, Field
@@ -29,4 +30,4 @@ class Bundle(BaseModel, frozen=True):
 
 def tls_folder(topology: Topology, topology_path: Path) -> Path:
     """`tls.dir`, which is relative to the topology file."""
-    return topology_path.absolute().parent / Path(topology.tls.dir or "tls").expanduser()
+    return topology_path.absolute().parent / os.path.expanduser(topology.tls.dir or "tls")  # noqa: PTH111 (never raises)

@@ -153,7 +153,7 @@ class Member(ABC):
 
     @rpc.command
     async def Finish(self, farewell: pb.Farewell) -> pb.Empty:
-        self._leaving.put_nowait(farewell.failure and f"the run failed: {farewell.failure}")
+        self._leaving.put_nowait("the run failed; the orchestrator says why" if farewell.failed else "")
         return pb.Empty()
 
     def require_session(self) -> None:

@@ -31,7 +31,11 @@ def known_reward(topology: Topology, folder: Path, spaces: Spaces) -> RewardFunc
         if values.shape != (len(action),):
             raise EnvironmentFailed(f"the reward function {name} returned shape {values.shape}, not {(len(action),)}")
         if not np.isfinite(values).all():
-            raise EnvironmentFailed(f"the reward function {name} returned NaN or infinity")
+            row = np.isfinite(values).argmin()
+            raise EnvironmentFailed(
+                f"the reward function {name} returned NaN or infinity for {observation[row]}, {action[row]}, "
+                f"{next_observation[row]}; it must take any step within the spaces' bounds, real or imagined"
+            )
         return values
 
     return reward

@@ -13,6 +13,7 @@ from ogmarl.errors import Failure
 
 FORMAT = 1
 KEPT = 3
+PRIVATE = 0o600
 log = logging.getLogger(__name__)
 
 
@@ -45,7 +46,7 @@ class Checkpoints:
     def save(self, steps: int, arrays: Arrays) -> None:
         tensors = {key: np.array(value, order="C") for key, value in arrays.items()}
         data = safetensors.numpy.save(tensors | {"format": np.array(FORMAT)})
-        write_atomically(self._path(steps), data + hashlib.sha256(data).digest())
+        write_atomically(self._path(steps), data + hashlib.sha256(data).digest(), PRIVATE)
         for old in self._listed()[:-KEPT]:
             self._path(old).unlink()
 

@@ -35,5 +35,14 @@ def test_a_crash_in_mid_write_costs_only_that_row(path, tail):
     assert rewards(path, append=6) == [1, 2, 5, 6]
 
 
+@pytest.mark.parametrize(("row", "left"), [(0, [2, 5]), (2, [1, 2])])
+def test_a_spoilt_row_is_left_out_and_the_rest_are_kept(path, row, left):
+    rows = np.fromfile(path).reshape(3, -1)
+    rows[row, 3:] = 0
+    rows.tofile(path)
+    assert rewards(path) == left
+    assert path.with_suffix(".damaged").read_bytes() == rows.tobytes()
+
+
 def test_a_rollback_takes_the_later_steps_again(path):
     assert rewards(path, rollback=2, append=3) == [1, 2, 3]

@@ -44,10 +44,6 @@ def bundle(team, identity):
     return Bundle.read(team.folder / "tls" / identity)
 
 
-def settings(team, name):
-    return pb.Settings.FromString(max((m for kind, _, m in team.received(name) if kind == "control"), key=len))
-
-
 def status(connect, call):
     async def attempt():
         async with connect() as channel:
@@ -107,14 +103,14 @@ def test_a_malformed_or_oversized_message_is_refused(team, size):
 
 
 def test_another_protocol_version_is_refused(team):
-    greeting = settings(team, "agent_0").greeting
+    greeting = team.settings("agent_0").greeting
     greeting.protocol += 1
     orchestrator = holding(team, bundle(team, "orchestrator"))
     assert status(orchestrator, lambda channel: MemberStub(channel).Greet(greeting)) == Code.INVALID_ARGUMENT
 
 
 def client(team, **login):
-    return aiomqtt.Client("127.0.0.1", urlsplit(settings(team, "agent_0").broker).port, **login)
+    return aiomqtt.Client("127.0.0.1", urlsplit(team.settings("agent_0").broker).port, **login)
 
 
 @pytest.mark.parametrize("login", [{}, {"username": "agent.agent_0", "password": "guess"}, {"username": "env-server"}])
@@ -128,7 +124,7 @@ def test_the_broker_refuses_a_client_without_the_runs_password(team, login):
 
 
 def test_an_agent_can_neither_read_nor_forge_anothers_messages(team):
-    own = settings(team, "agent_0")
+    own = team.settings("agent_0")
     prefix = f"ogmarl/{own.session}"
     assert not [topic for topic in own.keys if "agent_1" in topic]
 
@@ -154,7 +150,7 @@ def test_an_agent_can_neither_read_nor_forge_anothers_messages(team):
 
 
 def test_no_secret_is_in_the_run_folder_or_the_output(team):
-    own = settings(team, "agent_0")
+    own = team.settings("agent_0")
     files = [*(team.folder / "run").rglob("*"), *team.folder.glob("output-*")]
     text = b"".join(file.read_bytes() for file in files if file.is_file() and "partial" not in file.name)
     assert not [

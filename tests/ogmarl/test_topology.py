@@ -131,6 +131,10 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(load, save):
     assert load(save(clean)) == load(clean)
 
 
+def test_names_that_look_like_numbers_stay_as_written(load):
+    assert load("env: lab:make\nagents: [007, 1.10]\ngraph: {edges: [[007, 1.10]]}").names == ["007", "1.10"]
+
+
 def test_set_overrides_keys_and_reaches_into_short_forms(load):
     topology = load(GOOD + "Steps: 7\n", "steps=9", "env.options.noise=1e-2", "model.reward=known", "graph=star")
     assert (topology.steps, topology.model.reward, topology.graph.name) == (9, "known", "star")

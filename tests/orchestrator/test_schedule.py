@@ -29,3 +29,11 @@ def test_the_run_does_not_go_on_with_nobody():
     presence = Presence("a", rejoin=0)
     presence.report("a", "dead", now=0)
     assert not presence.is_settled(1000)
+
+
+def test_after_an_outage_of_all_the_first_one_back_waits_for_the_rest():
+    presence = Presence("ab", rejoin=10)
+    for name in "ab":
+        presence.report(name, "no broker", now=0)
+    presence.report("a", "", now=60)
+    assert (presence.is_settled(69), presence.is_settled(70)) == (False, True)

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from agent.transitions import Transitions
-from ogmarl import load_policy
+from ogmarl.spaces import Spaces
+from ogmarl.v1.control_pb2 import Settings
 from tests.support.commands import free_port
 from tests.support.teams import assert_exact
 
@@ -48,14 +49,18 @@ class Apart:
             while file.peek(1):
                 yield pickle.load(file)
 
+    def settings(self, name):
+        """The longest message from the orchestrator is the one that joins the agent."""
+        return Settings.FromString(max((m for kind, _, m in self.received(name) if kind == "control"), key=len))
+
     def log(self, name):
         run = json.loads((self.folder / "run/run.json").read_text())["id"]
-        spaces = load_policy(self.folder / "run", name).spaces
+        spaces = Spaces.model_validate_json(self.settings(name).spaces[name])
         rows = np.fromfile(self.folder / f"state/agent.{name}/{run}/transitions").reshape(
-            -1, 1 + Transitions.width(spaces)
+            -1, 2 + Transitions.width(spaces)
         )
         assert (np.diff(rows[:, 0]) > 0).all()
-        return Transitions(spaces, rows[:, 1:])
+        return Transitions(spaces, rows[:, 1:-1])
 
     def assert_whole_and_exact(self):
         assert self.commands.metrics()[-1]["agents_up"] == len(self.names)

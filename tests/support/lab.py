@@ -1,5 +1,6 @@
 """A user's module of environments, awkward ones included. Tests copy it beside their topology."""
 
+import functools
 import time
 from pathlib import Path
 
@@ -52,6 +53,11 @@ class Slider(gymnasium.Env):
         return observation, reward, False, self.time >= 20, {}
 
 
+@functools.cache
+def shared():
+    return Awkward()
+
+
 def ending_slider():
     class Ending(Slider):
         def step(self, action):
@@ -65,6 +71,16 @@ def slider_reward(observation, action, next_observation):
     return -np.abs(next_observation[:, 0])
 
 
+def pondered_reward(observation, action, next_observation):
+    """Computes for far longer than a heartbeat may take, once."""
+    if len(action) > 100 and not Path("pondered").exists():
+        Path("pondered").touch()
+        until = time.monotonic() + 15
+        while time.monotonic() < until:
+            sum(range(1000))
+    return slider_reward(observation, action, next_observation)
+
+
 def column_reward(observation, action, next_observation):
     return -np.abs(next_observation)
 
@@ -75,6 +91,7 @@ def with_spaces(observation=None, action=None):
         "image": spaces.Box(0, 255, (32, 32, 3), np.uint8),
         "wide": spaces.Box(-1, 1, (5000,)),
         "unbounded": spaces.Box(-np.inf, np.inf, (1,)),
+        "huge": spaces.Box(-3e38, 3e38, (1,)),
         "text": spaces.Text(5),
     }
     env.observation_space = named.get(observation, env.observation_space)

@@ -1,6 +1,7 @@
 """Real faults over real sockets. Each run must end with all agents up, and exact over all their logs."""
 
 import json
+import re
 import signal
 from pathlib import Path
 
@@ -99,3 +100,23 @@ def test_agents_that_lose_the_orchestrator_save_and_exit_and_the_run_resumes(com
     commands.orchestrator("resume", "run")
     team.assert_whole_and_exact()
     assert [len(team.log(name)) for name in team.names] == [300, 300]
+
+
+def test_ctrl_c_saves_every_step_while_the_team_waits_for_a_dead_agent(commands, hold):
+    team = Apart(commands, 2, **CRAWLING, timeouts={"rejoin": 600})
+    run = team.start()
+    commands.reach(3)
+    team.agents["agent_1"].kill()
+    run.says("agent_1 is down")
+    run.send_signal(signal.SIGINT)
+    saved = int(re.search(r"saved at step (\d+)", run.finish(130))[1])
+    assert saved >= 3
+    assert saved == len(team.log("agent_0"))
+
+
+def test_an_agent_that_computes_for_long_is_not_dropped(commands):
+    model = {"reward": "lab:pondered_reward", "points": 8}
+    commands.with_environments().topology(env="lab:Slider", agents=2, model=model, timeouts={"rejoin": 0})
+    assert "is down" not in commands.orchestrator("run", "topology.yaml", "--out", "run")
+    assert (commands.folder / "pondered").exists()
+    assert [row["agents_up"] for row in commands.metrics()] == [2, 2]

@@ -55,7 +55,13 @@ def _broker(url: str) -> str:
     parts = urlsplit(url)
     if parts.username is not None:
         raise ValueError("a password here would reach logs and the run folder; use mqtts:// with tls.dir")
-    if parts.scheme not in ("mqtt", "mqtts") or not parts.hostname or parts.path.strip("/") or parts.query:
+    if (
+        parts.scheme not in ("mqtt", "mqtts")
+        or not parts.hostname
+        or parts.path.strip("/")
+        or parts.query
+        or parts.port == 0
+    ):
         raise ValueError(f"{url!r} is not mqtt://host:port or mqtts://host:port")
     if parts.scheme == "mqtt" and not is_loopback(parts.hostname):
         raise ValueError("plain MQTT is allowed on loopback only; use mqtts:// and `orchestrator certs`")

@@ -21,6 +21,10 @@ def _folded(location: Location) -> Location:
     return tuple(part.lower() if isinstance(part, str) else part for part in location)
 
 
+def _is_name(location: Location) -> bool:
+    return len(location) > 1 and (location[0] == "agents" or location[:2] == ("graph", "edges"))
+
+
 class Source:
     def __init__(self, path: Path, overrides: Sequence[str] = ()) -> None:
         self.path = path
@@ -91,6 +95,8 @@ class Source:
                     raise self.error(inner, "duplicate key")
                 seen.add(key.value)
                 self._survey(value, inner, place)
+        elif _is_name(_folded(location)) and node.tag.endswith((":int", ":float", ":bool", ":timestamp")):
+            node.tag = "tag:yaml.org,2002:str"  # an agent called 007 is not agent 7
         elif node.tag.endswith(":float") and math.isnan(YAML(typ="safe").constructor.construct_yaml_float(node)):
             raise self.error(location, "NaN is not allowed")
         elif "options" in _folded(location) and not node.style and node.value.lower() in ("yes", "no", "on", "off"):

@@ -309,22 +309,30 @@ class Roster(_message.Message):
 
     SESSION_FIELD_NUMBER: _builtins.int
     ABSENT_FIELD_NUMBER: _builtins.int
+    DOWN_FIELD_NUMBER: _builtins.int
     PAUSE_FIELD_NUMBER: _builtins.int
     session: _builtins.str
     pause: _builtins.bool
     """end any Advance after the current step"""
     @_builtins.property
-    def absent(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def absent(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """the team goes on without these"""
+
+    @_builtins.property
+    def down(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """these too, and those that are still waited for"""
+
     def __init__(
         self,
         *,
         session: _builtins.str = ...,
         absent: _abc.Iterable[_builtins.str] | None = ...,
+        down: _abc.Iterable[_builtins.str] | None = ...,
         pause: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["absent", b"absent", "pause", b"pause", "session", b"session"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["absent", b"absent", "down", b"down", "pause", b"pause", "session", b"session"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -366,17 +374,17 @@ Global___Health: _TypeAlias = Health  # noqa: Y015
 class Farewell(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
-    FAILURE_FIELD_NUMBER: _builtins.int
-    failure: _builtins.str
-    """empty if the run ended or was stopped in order"""
+    FAILED_FIELD_NUMBER: _builtins.int
+    failed: _builtins.bool
+    """the cause is not sent, since it may quote another agent's data"""
     def __init__(
         self,
         *,
-        failure: _builtins.str = ...,
+        failed: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["failed", b"failed"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
