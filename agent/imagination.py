@@ -18,6 +18,7 @@ DISCOUNT = 0.985
 LONGEST_REHEARSAL = 160
 REHEARSED_STEPS = 5120
 VALUE_SCALE = 2  # the value of a reward that is always one deviation up
+CONFIRMATIONS = 10  # about this many samples settle a promising reward
 FINEST_SPREAD = 0.02
 FEW_DIMENSIONS = 4
 CAUTION = 5  # a doubt of one such part of the reward's spread costs the whole spread
@@ -37,6 +38,13 @@ class Rehearsal:
         """A good policy's rewards vary far less than the data's, so its own episodes are judged more finely."""
         near = (self.from_beginnings - other.from_beginnings) / np.clip(other.spread, FINEST_SPREAD, 1)
         return float(near + self.from_elsewhere - other.from_elsewhere) / 2
+
+
+def novelty(*ignorance: Array) -> Array:
+    """var/(var + σ²) of the least known output: near 1 where a step would teach much, 0 where nothing."""
+    ratio: Array = np.max(ignorance, axis=0)
+    ratio /= 1 + ratio
+    return ratio
 
 
 def plausible_box(world: World) -> Array:
@@ -122,17 +130,19 @@ class Imagination:
 
     def novelty_of_wandering(self) -> float:
         """How much random actions from the recent states would still teach."""
-        return self._novelty(self.rng.choice(self.recent, 32), steps=25)
+        return float(novelty(*self._ignorance(self.rng.choice(self.recent, 32), steps=25)).mean())
 
-    def novelty_anywhere(self) -> float:
-        return self._novelty(self._starts(256, self.recent), steps=2)
+    def novelty_anywhere(self) -> tuple[float, float]:
+        """Of the whole model, and of the reward alone."""
+        dynamics, reward = self._ignorance(self._starts(256, self.recent), steps=2)
+        return float(novelty(dynamics, reward).mean()), float(novelty(reward).mean())
 
-    def _novelty(self, observation: Array, steps: int) -> float:
+    def _ignorance(self, observation: Array, steps: int) -> tuple[Array, Array]:
         spaces, taken = self._world.spaces, []
         for _ in range(steps):
             action = spaces.from_unit(self.rng.uniform(-1, 1, (len(observation), spaces.action.size)))
             taken.append((observation, action, observation := self._step(observation, action)))
-        return float(self._world.novelty(*map(np.concatenate, zip(*taken, strict=True))).mean())
+        return self._world.ignorance(*map(np.concatenate, zip(*taken, strict=True)))
 
     def _step(self, observation: Array, action: Array) -> Array:
         """The mean step, kept near the box so that an unstable model cannot run away."""
@@ -143,7 +153,10 @@ class Imagination:
         reward, ending = self._world.outcome(observation, action, following)
         reward = (reward - self._reward_centre) / self._reward_scale
         if optimism:
-            reward += optimism * self._world.novelty(observation, action, following)
+            ignorance = self._world.ignorance(observation, action, following)
+            # A prize that was seen once or twice is smoothed away, so what looks good and is unsure gets a visit.
+            promise = np.maximum(reward, 0) * novelty(CONFIRMATIONS * ignorance[1])
+            reward += optimism * (novelty(*ignorance) + promise)
         else:  # or the exploiter would chase prizes that the model has made up
             reward -= (CAUTION * self._world.doubt(observation, action, following) / self._reward_scale) ** 2
         # No prize is believed outside the box, so a trend is followed a few deviations at a time.

@@ -6,7 +6,7 @@ from copy import deepcopy
 import numpy as np
 from scipy.special import erf
 
-from agent.imagination import Imagination
+from agent.imagination import FEW_DIMENSIONS, Imagination
 from agent.model.heads import DEFAULT_KERNELS
 from agent.model.kernel import Kernel
 from agent.model.pool import Pool
@@ -27,6 +27,8 @@ from ogmarl.v1.control_pb2 import FitReport, Quality
 RANDOM, EXPLORER, EXPLOITER = "random", "explorer", "exploiter"
 ACTORS = (RANDOM, EXPLORER, EXPLOITER)
 WARM = 0.1  # random actions go on while the steps that they lead to are at least this novel
+WARM_SHARE = 0.25  # and for at most this share of the run
+LONG_WARM_SHARE = 0.75  # while a small space may still hide prizes, which wandering finds best
 HOLDS = (1, 3, 8)  # steps for which each part of a random action lasts
 FADED = 0.05  # below this novelty the bonus changes nothing, and the exploiter collects
 BONUS = 2  # for a wholly novel step, in standard deviations of the reward
@@ -116,20 +118,30 @@ class Learner:
 
     def _train(self, imagination: Imagination, steps: int) -> None:
         last = steps == self._topology.steps
-        self._trainee(EXPLOITER, imagination, steps).exploit(imagination, last)
-        optimism = BONUS * self._topology.optimism.scale
-        warming = self._actor == RANDOM and 4 * steps < self._topology.steps
+        novelty, novelty_of_reward = imagination.novelty_anywhere()
+        # A trained policy hardly notices a prize that the model has newly found, and a fresh one does.
+        afresh = novelty_of_reward > FADED and imagination.dimensions <= FEW_DIMENSIONS
+        exploiter = self._trainee(EXPLOITER, imagination, steps)
+        kept = exploiter.exploit(imagination, last)
+        if last and afresh:
+            rival = self._trainee(EXPLOITER, imagination, steps, afresh=True)
+            if kept.gain_over(rival.exploit(imagination, last)) > 0:
+                self._trainees[EXPLOITER] = exploiter
+
+        warming = self._actor == RANDOM and steps < (LONG_WARM_SHARE if afresh else WARM_SHARE) * self._topology.steps
         if last or (warming and imagination.novelty_of_wandering() > WARM):
             return
-        self._actor = EXPLORER if optimism and imagination.novelty_anywhere() > FADED else EXPLOITER
+        optimism = BONUS * self._topology.optimism.scale
+        self._actor = EXPLORER if optimism and novelty > FADED else EXPLOITER
         if self._actor == EXPLORER:
-            self._trainee(EXPLORER, imagination, steps).explore(imagination, optimism)
+            self._trainee(EXPLORER, imagination, steps, afresh).explore(imagination, optimism)
         self._acting = deepcopy(self._trainees[self._actor])
 
-    def _trainee(self, role: str, imagination: Imagination, steps: int) -> Trainee:
-        """Begun afresh if the observations have outgrown the scaling of its inputs."""
-        if role not in self._trainees or not self._trainees[role].covers(imagination.box):
-            self._trainees[role] = Trainee(self._spaces, self._topology.policy, imagination.box, self._rng(role, steps))
+    def _trainee(self, role: str, imagination: Imagination, steps: int, afresh: bool = False) -> Trainee:
+        """Also begun afresh if the observations have outgrown the scaling of its inputs."""
+        if afresh or role not in self._trainees or not self._trainees[role].covers(imagination.box):
+            rng = self._rng(role, steps, afresh)
+            self._trainees[role] = Trainee(self._spaces, self._topology.policy, imagination.box, rng)
         return self._trainees[role]
 
     def _rng(self, *purpose: str | int) -> np.random.Generator:

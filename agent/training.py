@@ -5,7 +5,7 @@ from collections import deque
 
 import numpy as np
 
-from agent.imagination import FEW_DIMENSIONS, Imagination
+from agent.imagination import FEW_DIMENSIONS, Imagination, Rehearsal
 from agent.model.moments import reciprocal
 from agent.sac.learner import BATCH, Batch, Sac
 from ogmarl.arrays import Array, Arrays, nested
@@ -16,9 +16,13 @@ from ogmarl.topology.schema import PolicySettings
 WAVES = 32
 ROUND = 500  # updates on each fresh batch of imagined experience
 IMAGINED = 8192
-KEPT_BATCHES = 8
+KEPT_BATCHES = 4  # and twice as many in many dimensions
 SLOWDOWN = 0.8  # of the learning rates, for each round in a row without progress
 PROGRESS = 0.01  # the least gain in a rehearsal's score that counts
+
+
+def _new_batches(imagination: Imagination) -> deque[Batch]:
+    return deque(maxlen=KEPT_BATCHES * (1 + (imagination.dimensions > FEW_DIMENSIONS)))
 
 
 class Trainee:
@@ -56,14 +60,14 @@ class Trainee:
 
     def explore(self, imagination: Imagination, optimism: float) -> None:
         """The bonus moves with every fit, so there is no score to wait for: the rounds are counted."""
-        batches: deque[Batch] = deque(maxlen=KEPT_BATCHES)
+        batches = _new_batches(imagination)
         for _ in range(self._rounds(imagination, 2 if self._explored else 6)):
             self._train(imagination, batches, imagination.recent, optimism, 1.0)
         self._explored[()] = True
 
-    def exploit(self, imagination: Imagination, last: bool) -> None:
+    def exploit(self, imagination: Imagination, last: bool) -> Rehearsal:
         """Train while rehearsals get better, and with more patience at the end. Keep the best policy seen."""
-        batches: deque[Batch] = deque(maxlen=KEPT_BATCHES)
+        batches = _new_batches(imagination)
         latest = best = imagination.rehearse(self.policy)
         idle = 0
         for _ in range(24 if last else 4):
@@ -76,6 +80,7 @@ class Trainee:
                 best, self.policy = latest, policy
             if idle >= (8 if last else 1):
                 break
+        return best
 
     def _rounds(self, imagination: Imagination, rounds: int) -> int:
         return math.ceil(rounds * self._effort * max(1, imagination.dimensions / FEW_DIMENSIONS))

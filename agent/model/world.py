@@ -68,14 +68,14 @@ class World:
         doubt: Array = np.sqrt(head.variance(x, head.basis.strictness)[:, 0]) * self.moments.deviation["reward"]
         return doubt
 
-    def novelty(self, observation: Array, action: Array, next_observation: Array) -> Array:
-        """var/(var + σ²) of the least known output: near 1 where a step would teach much, 0 where nothing."""
+    def ignorance(self, observation: Array, action: Array, next_observation: Array) -> tuple[Array, Array]:
+        """var/σ² of the least known change in the observation, and of the reward. A step teaches much above 1."""
         x = np.concatenate([observation, action, next_observation], axis=1)
-        heads = [head for name, head in self._heads.items() if name != "ending"]
-        ratios = [(head.variance(x, head.basis.strictness) / (head.noise + SURE)).max(1) for head in heads]
-        ratio: Array = np.max(ratios, axis=0) if ratios else np.ones(len(x))
-        ratio /= 1 + ratio
-        return ratio
+        dynamics, reward = (
+            (head.variance(x, head.basis.strictness) / (head.noise + SURE)).max(1) if head else np.zeros(len(x))
+            for head in map(self._heads.get, ("dynamics", "reward"))
+        )
+        return dynamics, reward
 
     def _standard_mean(self, head: str, x: Array) -> Array:
         if head in self._heads:

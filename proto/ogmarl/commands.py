@@ -29,8 +29,8 @@ def new_app(description: str) -> typer.Typer:
         # Libraries read these as they are imported, and the processes that we start inherit them.
         for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
             os.environ.setdefault(name, "1")  # several default thread pools throttle each other
-        os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(4 << 20))  # glibc then gives freed matrices back
-        os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(16 << 20))
+        os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(2 << 20))  # glibc then gives freed matrices back
+        os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(8 << 20))
         os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # we report its failures in our own words
         context.with_resource(reported())
 

@@ -5,7 +5,7 @@ import pytest
 
 from agent.gp.evidence import best_noise, slope
 from agent.gp.statistics import Statistics
-from agent.imagination import Imagination
+from agent.imagination import Imagination, novelty
 from agent.model.heads import training_set
 from agent.model.quality import assess
 from agent.model.tuning import evidence_gradient
@@ -108,7 +108,7 @@ def test_duplicate_collinear_and_constant_data_break_nothing(rows, distinct):
     data = transitions(box_spaces(3, 1), observation, line / 2, observation + line * [1, 2, 0], line)
     world = world_of(data)
     assert np.allclose(world.step(data.observation, data.action), data.next_observation, atol=0.5)
-    assert np.isfinite(world.novelty(data.observation + 1, data.action, data.next_observation)).all()
+    assert np.isfinite(world.ignorance(data.observation + 1, data.action, data.next_observation)).all()
     assert np.isfinite(world.outcome(data.observation + 1, data.action, data.next_observation)).all()
 
 
@@ -122,12 +122,12 @@ def test_an_agent_corrects_the_pooled_model_for_its_own_motors():
 def test_novelty_is_high_away_from_the_data_and_fades_with_more():
     few, many, fresh = world_of(swinging(30, 0)), world_of(swinging(1500, 0), points=128), swinging(100, 1)
 
-    def novelty(world, shift=0):
-        return world.novelty(fresh.observation + shift, fresh.action, fresh.next_observation + shift).mean()
+    def mean_novelty(world, shift=0):
+        return novelty(*world.ignorance(fresh.observation + shift, fresh.action, fresh.next_observation + shift)).mean()
 
-    assert novelty(many) < 0.3
-    assert novelty(few) > 2 * novelty(many)
-    assert novelty(many, shift=10) > 0.9
+    assert mean_novelty(many) < 0.3
+    assert mean_novelty(few) > 2 * mean_novelty(many)
+    assert mean_novelty(many, shift=10) > 0.9
 
 
 @pytest.mark.parametrize("ending", ["terminated", "truncated"])
