@@ -14,6 +14,7 @@ from ogmarl.policy import Encoder, Policy
 ROLLOUT = 4
 RANDOM_ACTIONS = 0.3
 ANYWHERE = 0.8  # the share of rollouts that start anywhere in the box, if it has few dimensions
+AT_PRIZES = 0.25  # of those, the share that start where the reward is best
 DISCOUNT = 0.985
 LONGEST_REHEARSAL = 160
 REHEARSED_STEPS = 5120
@@ -78,6 +79,7 @@ class Imagination:
             mean, deviation = 0.0, float(np.hypot(mean, deviation))
         self._reward_centre, self._reward_scale = mean, deviation or 1.0
 
+        self._prizes = self._find_prizes()
         beginnings = own.observation[(own.time == 0) | (own.time == own.time.min())]
         count = min(128, REHEARSED_STEPS // (2 * self._horizon))
         self._rehearsal_starts = np.concatenate([rng.choice(beginnings, count), self._starts(count, beginnings)])
@@ -163,17 +165,29 @@ class Imagination:
         outside = ((following < self.box[0]) | (following > self.box[1])).any(1)
         return np.where(outside, np.minimum(reward, 0), reward), ending
 
+    def _find_prizes(self) -> Array:
+        """The best hundredth of a small box. They are few, and a policy must be shown them to learn to stay."""
+        if self.dimensions > FEW_DIMENSIONS:
+            return self.box[:0]
+        spaces = self._world.spaces
+        observation = self.rng.uniform(self.box[0], self.box[1], (8192, spaces.observation.size))
+        action = spaces.from_unit(np.zeros((len(observation), spaces.action.size)))
+        reward, _ = self._outcome(observation, action, self._step(observation, action), 0.0)
+        return observation[np.argsort(reward)[-len(observation) // 100 :]]
+
     def _starts(self, count: int, visited: Array) -> Array:
         """In few dimensions, mostly anywhere in the box. In many, few points of a box are real states, and
         an agent's log holds too few of them, so most are visited states, shaken by the spread of the team's data."""
         few = min(1.0, (FEW_DIMENSIONS / self.dimensions) ** 2)
         anywhere, typical = int(count * ANYWHERE * few), int(count * ANYWHERE * (1 - few))
         logged = (count - anywhere - typical) // 2
+        prizes = int(anywhere * AT_PRIZES) if len(self._prizes) else 0
         moments, size = self._world.moments, len(self.box[0])
         spread = moments.draw(list(range(size)), typical, self.rng) * moments.deviation["inputs"][:size]
         return np.concatenate(
             [
-                self.rng.uniform(self.box[0], self.box[1], (anywhere, size)),
+                self.rng.uniform(self.box[0], self.box[1], (anywhere - prizes, size)),
+                self.rng.choice(self._prizes, prizes),
                 np.clip(self.rng.choice(visited, typical) + JITTER * spread, *self.box),
                 self.rng.choice(self._own.observation, logged),
                 self.rng.choice(visited, count - anywhere - typical - logged),

@@ -41,8 +41,8 @@ CASES = {
     "units": Case("benchmarks.environments:odd_pendulum", 200),
     "mountain-car": Case("gymnasium:MountainCarContinuous-v0", 2000),
     "spread": Case({"id": "mpe2.simple_spread_v4:parallel_env", "options": {"continuous_actions": True}}, 20_000, 3),
-    "reacher": Case("gymnasium:Reacher-v5", 500),
-    "swimmer": Case("benchmarks.environments:swimmer_team", 2000, 2),
+    "reacher": Case("gymnasium:Reacher-v5", 300, 3),
+    "swimmer": Case("benchmarks.environments:swimmer_team", 1000, 2),
 }
 
 
