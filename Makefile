@@ -16,7 +16,7 @@ test: .venv/installed-dev
 
 # Needs root, Mosquitto, nftables, iproute2 and Slurm; .ci/run installs them.
 test-system: .venv/installed-dev
-	$(BIN)/pytest -n 2 tests/system
+	$(BIN)/pytest -n 2 --dist worksteal tests/system
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

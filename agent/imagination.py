@@ -61,7 +61,7 @@ class Imagination:
     """Made anew for each fitted model."""
 
     def __init__(self, world: World, own: Transitions, rng: np.random.Generator) -> None:
-        self._world, self._own, self.rng = world, own, rng
+        self.world, self._own, self.rng = world, own, rng
         self.box = plausible_box(world)
         self.recent = own.next_observation[-max(10, len(own) // 5) :]
         self.dimensions = max(1, int((self.box[1] > self.box[0]).sum()))
@@ -99,7 +99,7 @@ class Imagination:
             unit = sample(state, self.rng)
             random = self.rng.random(len(unit)) < RANDOM_ACTIONS
             unit[random] = self.rng.uniform(-1, 1, unit[random].shape)
-            action = self._world.spaces.from_unit(unit)
+            action = self.world.spaces.from_unit(unit)
             following = self._step(observation, action)
             reward, ending = self._outcome(observation, action, following, optimism)
             next_state = encoder(following)
@@ -140,27 +140,27 @@ class Imagination:
         return float(novelty(dynamics, reward).mean()), float(novelty(reward).mean())
 
     def _ignorance(self, observation: Array, steps: int) -> tuple[Array, Array]:
-        spaces, taken = self._world.spaces, []
+        spaces, taken = self.world.spaces, []
         for _ in range(steps):
             action = spaces.from_unit(self.rng.uniform(-1, 1, (len(observation), spaces.action.size)))
             taken.append((observation, action, observation := self._step(observation, action)))
-        return self._world.ignorance(*map(np.concatenate, zip(*taken, strict=True)))
+        return self.world.ignorance(*map(np.concatenate, zip(*taken, strict=True)))
 
     def _step(self, observation: Array, action: Array) -> Array:
         """The mean step, kept near the box so that an unstable model cannot run away."""
         low, high = self.box
-        return np.clip(self._world.step(observation, action), 2 * low - high, 2 * high - low)
+        return np.clip(self.world.step(observation, action), 2 * low - high, 2 * high - low)
 
     def _outcome(self, observation: Array, action: Array, following: Array, optimism: float) -> tuple[Array, Array]:
-        reward, ending = self._world.outcome(observation, action, following)
+        reward, ending = self.world.outcome(observation, action, following)
         reward = (reward - self._reward_centre) / self._reward_scale
         if optimism:
-            ignorance = self._world.ignorance(observation, action, following)
+            ignorance = self.world.ignorance(observation, action, following)
             # A prize that was seen once or twice is smoothed away, so what looks good and is unsure gets a visit.
             promise = np.maximum(reward, 0) * novelty(CONFIRMATIONS * ignorance[1])
             reward += optimism * (novelty(*ignorance) + promise)
         else:  # or the exploiter would chase prizes that the model has made up
-            reward -= (CAUTION * self._world.doubt(observation, action, following) / self._reward_scale) ** 2
+            reward -= (CAUTION * self.world.doubt(observation, action, following) / self._reward_scale) ** 2
         # No prize is believed outside the box, so a trend is followed a few deviations at a time.
         outside = ((following < self.box[0]) | (following > self.box[1])).any(1)
         return np.where(outside, np.minimum(reward, 0), reward), ending
@@ -169,7 +169,7 @@ class Imagination:
         """The best hundredth of a small box. They are few, and a policy must be shown them to learn to stay."""
         if self.dimensions > FEW_DIMENSIONS:
             return self.box[:0]
-        spaces = self._world.spaces
+        spaces = self.world.spaces
         observation = self.rng.uniform(self.box[0], self.box[1], (8192, spaces.observation.size))
         action = spaces.from_unit(np.zeros((len(observation), spaces.action.size)))
         reward, _ = self._outcome(observation, action, self._step(observation, action), 0.0)
@@ -182,7 +182,7 @@ class Imagination:
         anywhere, typical = int(count * ANYWHERE * few), int(count * ANYWHERE * (1 - few))
         logged = (count - anywhere - typical) // 2
         prizes = int(anywhere * AT_PRIZES) if len(self._prizes) else 0
-        moments, size = self._world.moments, len(self.box[0])
+        moments, size = self.world.moments, len(self.box[0])
         spread = moments.draw(list(range(size)), typical, self.rng) * moments.deviation["inputs"][:size]
         return np.concatenate(
             [

@@ -28,7 +28,7 @@ RANDOM, EXPLORER, EXPLOITER = "random", "explorer", "exploiter"
 ACTORS = (RANDOM, EXPLORER, EXPLOITER)
 WARM = 0.1  # random actions go on while the steps that they lead to are at least this novel
 WARM_SHARE = 0.25  # and for at most this share of the run
-LONG_WARM_SHARE = 0.75  # while a small space may still hide prizes, which wandering finds best
+LONG_WARM_SHARE = 0.75  # while a small space may still hide prizes, and no trend points to them
 HOLDS = (1, 3, 8)  # steps for which each part of a random action lasts
 FADED = 0.05  # below this novelty the bonus changes nothing, and the exploiter collects
 BONUS = 2  # for a wholly novel step, in standard deviations of the reward
@@ -128,7 +128,8 @@ class Learner:
             if kept.gain_over(rival.exploit(imagination, last)) > 0:
                 self._trainees[EXPLOITER] = exploiter
 
-        warming = self._actor == RANDOM and steps < (LONG_WARM_SHARE if afresh else WARM_SHARE) * self._topology.steps
+        blind = afresh and not imagination.world.reward_has_trend
+        warming = self._actor == RANDOM and steps < (LONG_WARM_SHARE if blind else WARM_SHARE) * self._topology.steps
         if last or (warming and imagination.novelty_of_wandering() > WARM):
             return
         optimism = BONUS * self._topology.optimism.scale

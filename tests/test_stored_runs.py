@@ -24,7 +24,7 @@ def test_a_stored_run_acts_exports_and_resumes(commands, version):
     before = commands.metrics()
     assert f"resuming from step {expected['steps']}" in commands.orchestrator("resume", "run")
     assert commands.metrics()[0] == before[0]
-    assert commands.metrics()[-1]["pooled"] == {"agent_0": 200, "agent_1": 200}
+    assert commands.metrics()[-1]["pooled"] == {"agent_0": 400, "agent_1": 400}
 
 
 def test_resume_never_erases_the_logs_for_want_of_its_own_checkpoints(commands):

@@ -59,11 +59,16 @@ class World:
         running = self._in_units("reward", self._standard_mean("reward", x))[:, 0]
         return (1 - chance) * running + chance * paid / np.maximum(ended, RIPPLE), chance
 
+    @property
+    def reward_has_trend(self) -> bool:
+        """Whether a learned reward says anything of places far from the data."""
+        return "reward" in self._heads and any(block.kind == "linear" for block in self._heads["reward"].basis.blocks)
+
     def doubt(self, observation: Array, action: Array, next_observation: Array) -> Array | float:
-        """The standard deviation of a learned reward whose kernel has a trend, and so can extrapolate wildly."""
-        head = self._heads.get("reward")
-        if not head or all(block.kind != "linear" for block in head.basis.blocks):
+        """The standard deviation of a reward with a trend, which can extrapolate wildly."""
+        if not self.reward_has_trend:
             return 0.0
+        head = self._heads["reward"]
         x = np.concatenate([observation, action, next_observation], axis=1)
         doubt: Array = np.sqrt(head.variance(x, head.basis.strictness)[:, 0]) * self.moments.deviation["reward"]
         return doubt
