@@ -120,7 +120,8 @@ class Learner:
         last = steps == self._topology.steps
         novelty, novelty_of_reward = imagination.novelty_anywhere()
         # A trained policy hardly notices a prize that the model has newly found, and a fresh one does.
-        afresh = novelty_of_reward > FADED and imagination.dimensions <= FEW_DIMENSIONS
+        blind = not imagination.world.reward_has_trend
+        afresh = blind and novelty_of_reward > FADED and imagination.dimensions <= FEW_DIMENSIONS
         exploiter = self._trainee(EXPLOITER, imagination, steps)
         kept = exploiter.exploit(imagination, last)
         if last and afresh:
@@ -128,8 +129,7 @@ class Learner:
             if kept.gain_over(rival.exploit(imagination, last)) > 0:
                 self._trainees[EXPLOITER] = exploiter
 
-        blind = afresh and not imagination.world.reward_has_trend
-        warming = self._actor == RANDOM and steps < (LONG_WARM_SHARE if blind else WARM_SHARE) * self._topology.steps
+        warming = self._actor == RANDOM and steps < (LONG_WARM_SHARE if afresh else WARM_SHARE) * self._topology.steps
         if last or (warming and imagination.novelty_of_wandering() > WARM):
             return
         optimism = BONUS * self._topology.optimism.scale

@@ -78,7 +78,7 @@ def test_a_bad_topology_exits_2_before_anything_starts(commands):
 
 def test_an_unreachable_broker_is_named(commands):
     broker = f"mqtt://127.0.0.1:{free_port()}"
-    commands.topology(broker=broker, timeouts={"start": 6})
+    commands.topology(broker=broker, agents=1)
     assert f"cannot reach the broker {broker}" in commands.orchestrator("run", "topology.yaml", status=1)
 
 
