@@ -11,14 +11,14 @@ from ogmarl.arrays import Array, Arrays
 from ogmarl.codec import decode_array, encode_array
 from ogmarl.concurrency import all_or_nothing, first_of
 from ogmarl.errors import BadPeer, Failure
-from ogmarl.v1.control_pb2 import FitRequest, Schedule
+from ogmarl.v1.control_pb2 import Meeting, Schedule, Traffic
 from ogmarl.v1.gossip_pb2 import Share
 
 Send = Callable[[str, Share], Awaitable[None]]
 
 
 class Superseded(Failure):
-    """The fit was given up, and a later attempt takes its place."""
+    """The meeting was given up, and a later attempt takes its place."""
 
 
 @dataclass
@@ -96,19 +96,19 @@ class Gossiper:
 
 
 class GossipTeam:
-    """The team of one fit, for the thread that computes. The gossip itself runs on the event loop."""
+    """The team of one meeting, for the thread that computes. The gossip itself runs on the event loop."""
 
-    def __init__(self, gossiper: Gossiper, request: FitRequest) -> None:
+    def __init__(self, gossiper: Gossiper, request: Meeting) -> None:
         self._gossiper, self._request, self._loop = gossiper, request, asyncio.get_running_loop()
         self._exchanges = 0
         self._given_up = asyncio.Event()
         self.leads = request.leads
-        self.bytes = self.consensus_bytes = self.rounds = 0
+        self.traffic = Traffic()
 
     def total(self, parts: Arrays, basis: bytes) -> Arrays:
-        before = self.bytes
+        before = self.traffic.bytes
         totals = self._run(self._request.total, parts, basis)
-        self.consensus_bytes += self.bytes - before
+        self.traffic.consensus_bytes += self.traffic.bytes - before
         return totals
 
     def gather(self, parts: Arrays, basis: bytes = b"") -> Arrays:
@@ -130,14 +130,14 @@ class GossipTeam:
         exchange = Exchange(self._request.attempt, self._exchanges, schedule, fingerprint, len(vector))
         self._exchanges += 1
         result = asyncio.run_coroutine_threadsafe(self._unless_given_up(exchange, vector), self._loop).result()
-        self.rounds += len(schedule.rounds)
-        self.bytes += vector.nbytes * sum(len(round_.send) for round_ in schedule.rounds)
+        self.traffic.rounds += len(schedule.rounds)
+        self.traffic.bytes += vector.nbytes * sum(len(round_.send) for round_ in schedule.rounds)
         pieces = np.split(result, np.cumsum([np.size(part) for part in parts.values()])[:-1])
         return {name: piece.reshape(shape) for (name, shape), piece in zip(shapes.items(), pieces, strict=True)}
 
     async def _unless_given_up(self, exchange: Exchange, vector: Array) -> Array:
         async def given_up() -> Array:
             await self._given_up.wait()
-            raise Superseded("the fit was given up")
+            raise Superseded("the meeting was given up")
 
         return await first_of(given_up(), self._gossiper.run(exchange, vector))

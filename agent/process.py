@@ -1,7 +1,9 @@
 """The agent as a process: its learner, log and neighbours, put on gRPC and MQTT."""
 
 import asyncio
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 import grpc
 
@@ -16,12 +18,14 @@ from ogmarl.concurrency import Worker
 from ogmarl.launch import Launch, Ready
 from ogmarl.member import Member
 from ogmarl.mqtt import action_topic, percept_topic
-from ogmarl.rewards import known_reward
+from ogmarl.rewards import known_rewards
 from ogmarl.spaces import Spaces
 from ogmarl.v1 import control_pb2 as pb
 from ogmarl.v1.control_pb2_grpc import add_AgentServicer_to_server
 from ogmarl.v1.gossip_pb2_grpc import add_GossipServicer_to_server
 from ogmarl.v1.step_pb2 import Percept
+
+T = TypeVar("T")
 
 
 class AgentProcess(Member):
@@ -40,8 +44,8 @@ class AgentProcess(Member):
     async def enter(self, settings: pb.Settings, folder: Path, rollback: int | None) -> pb.Joined:
         name, own = self.launch.name, self.launch.identity
         spaces = {agent: Spaces.model_validate_json(text) for agent, text in settings.spaces.items()}
-        reward = await self._worker.run(lambda: known_reward(self.topology, self.launch.folder, spaces[name]))
-        self._learner = Learner(self.topology, name, spaces, reward)
+        rewards = await self._worker.run(lambda: known_rewards(self.topology, self.launch.folder, spaces))
+        self._learner = Learner(self.topology, name, spaces, rewards)
         if saved := self.checkpoints.latest():
             self._learner.restore(saved)
         self._log = Log(folder / "transitions", spaces[name], rollback)
@@ -68,22 +72,29 @@ class AgentProcess(Member):
         return pb.Names(names=await self._neighbours.probe(request.addresses))
 
     @rpc.command
-    async def Fit(self, request: pb.FitRequest) -> pb.FitReport:
+    async def Fit(self, meeting: pb.Meeting) -> pb.FitReport:
         self.require_session()
-        team, data, learner = GossipTeam(self._neighbours.gossiper, request), self._log.read(), self._learner
-        try:
-            report = await self._worker.run(lambda: learner.fit(team, data, request.steps))
-        finally:
-            team.give_up()
-        report.bytes, report.rounds, report.consensus_bytes = team.bytes, team.rounds, team.consensus_bytes
+        data, learner = self._log.read(), self._learner
+        report, traffic = await self._meet(meeting, lambda team: learner.fit(team, data, meeting.steps))
+        report.traffic.CopyFrom(traffic)
         return report
 
     @rpc.command
-    async def Improve(self, moment: pb.Moment) -> pb.Improved:
+    async def Improve(self, meeting: pb.Meeting) -> pb.Improved:
         self.require_session()
         learner = self._learner
-        policy = await self._worker.run(lambda: learner.improve(moment.steps))
-        return pb.Improved(policy=policy.to_bytes() if policy else b"")
+        if meeting.attempt and learner.fitted_at != meeting.steps:
+            raise rpc.Unavailable("was restarted since the fit")
+        updates, traffic = await self._meet(meeting, lambda team: learner.improve(team) if meeting.attempt else 0)
+        policy = learner.policy
+        return pb.Improved(policy=policy.to_bytes() if policy else b"", traffic=traffic, updates=updates)
+
+    async def _meet(self, meeting: pb.Meeting, work: Callable[[GossipTeam], T]) -> tuple[T, pb.Traffic]:
+        team = GossipTeam(self._neighbours.gossiper, meeting)
+        try:
+            return await self._worker.run(lambda: work(team)), team.traffic
+        finally:
+            team.give_up()
 
 
 def serve(launch: Launch, ready: Ready) -> None:

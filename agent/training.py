@@ -1,41 +1,49 @@
-"""One policy in training: SAC on imagined experience, for as long as it makes progress."""
+"""One policy in training: SAC on imagined or logged experience, for as long as it makes progress."""
 
 import math
 from collections import deque
 
 import numpy as np
 
-from agent.imagination import FEW_DIMENSIONS, Imagination, Rehearsal
+from agent.experience import FEW_DIMENSIONS, Experience, crowding
+from agent.imagination import Imagination, Rehearsal
 from agent.model.moments import reciprocal
-from agent.sac.learner import BATCH, Batch, Sac
+from agent.sac.learner import Batch, Sac
 from ogmarl.arrays import Array, Arrays, nested
 from ogmarl.policy import Encoder, Policy
 from ogmarl.spaces import Spaces
 from ogmarl.topology.schema import PolicySettings
 
 WAVES = 32
-ROUND = 500  # updates on each fresh batch of imagined experience
-IMAGINED = 8192
-KEPT_BATCHES = 4  # and twice as many in many dimensions
+ROUND = 500  # updates on each fresh batch of experience
+MOST_ROUNDS = {False: 4, True: 24}  # by whether the cycle is the last
+PATIENCE = {False: 1, True: 8}
+BUFFER = 32768  # transitions, in four batches; in many dimensions, twice as many are kept
+KEPT_BATCHES = 4
+TEAMMATES = 0.25  # the weight of their part of the state, so that a policy outlasts their changes of plan
 SLOWDOWN = 0.8  # of the learning rates, for each round in a row without progress
 PROGRESS = 0.01  # the least gain in a rehearsal's score that counts
 
 
-def _new_batches(imagination: Imagination) -> deque[Batch]:
-    return deque(maxlen=KEPT_BATCHES * (1 + (imagination.dimensions > FEW_DIMENSIONS)))
+def _new_batches(experience: Experience) -> deque[Batch]:
+    return deque(maxlen=KEPT_BATCHES * (1 if experience.is_small else 2))
 
 
 class Trainee:
+    """Where a method takes `fixed`, that is a number of rounds to take in place of its own rule, or 0."""
+
     def __init__(self, spaces: Spaces, settings: PolicySettings, box: Array, rng: np.random.Generator) -> None:
         low, high = self._box = box.copy()
         # Waves give fine detail in few dimensions. In many, they would only be noise.
-        dimensions = max(2, (high > low).sum())
+        dimensions = max(2, crowding(spaces, box) * FEW_DIMENSIONS)
         waves, reach = (WAVES, 1) if dimensions <= FEW_DIMENSIONS else (0, 3)
         frequencies = rng.normal(0, 6 * (2 / dimensions) ** 1.5, (len(low), waves)).astype(np.float32)
         phases = rng.uniform(0, 2 * np.pi, waves).astype(np.float32)
-        self._encoder = Encoder((low + high) / 2, 2 * reach * reciprocal(high - low), frequencies, phases)
-        self._sac = Sac(self._encoder.size, spaces.action.size, settings.width, rng)
-        self._spaces, self._effort = spaces, settings.effort
+        gain = 2 * reach * reciprocal(high - low) * np.where(spaces.focus, 1, TEAMMATES)
+        self._encoder = Encoder((low + high) / 2, gain, frequencies * spaces.focus[:, None], phases)
+        self._sac = Sac(self._encoder.size, spaces.action.size, settings.width, settings.tau, rng)
+        self._spaces, self._settings = spaces, settings
+        self._batch_size = max(min(settings.buffer or BUFFER, 16 * BUFFER) // KEPT_BATCHES, 2 * settings.batch)
         self._explored = np.array(False)
         self.policy = self._latest_policy()
 
@@ -58,43 +66,55 @@ class Trainee:
         """A random action of the latest actor, for one observation."""
         return self._spaces.from_unit(self._sac.sample(self._encoder(observation[None]), rng)[0])
 
-    def explore(self, imagination: Imagination, optimism: float) -> None:
+    def replay(self, experience: Experience, last: bool, fixed: int) -> None:
+        """Model-free, on the log: as many updates as `exploit` may take at the most."""
+        batches = _new_batches(experience)
+        for _ in range(fixed or MOST_ROUNDS[last] * self._rounds(experience, 1)):
+            batches.append(experience.logged(self._batch_size, self._encoder))
+            self._update(experience, batches, 1.0)
+        self.policy = self._latest_policy()
+
+    def explore(self, imagination: Imagination, optimism: float, fixed: int) -> None:
         """The bonus moves with every fit, so there is no score to wait for: the rounds are counted."""
         batches = _new_batches(imagination)
-        for _ in range(self._rounds(imagination, 2 if self._explored else 6)):
-            self._train(imagination, batches, imagination.recent, optimism, 1.0)
+        for _ in range(fixed or self._rounds(imagination, 2 if self._explored else 6)):
+            self._imagine(imagination, batches, imagination.recent, optimism, 1.0)
         self._explored[()] = True
 
-    def exploit(self, imagination: Imagination, last: bool) -> Rehearsal:
+    def exploit(self, imagination: Imagination, last: bool, fixed: int) -> Rehearsal:
         """Train while rehearsals get better, and with more patience at the end. Keep the best policy seen."""
         batches = _new_batches(imagination)
         latest = best = imagination.rehearse(self.policy)
         idle = 0
-        for _ in range(24 if last else 4):
-            for _ in range(self._rounds(imagination, 1)):
-                self._train(imagination, batches, latest.visited, 0.0, SLOWDOWN**idle)
+        for _ in range(fixed or MOST_ROUNDS[last]):
+            for _ in range(1 if fixed else self._rounds(imagination, 1)):
+                self._imagine(imagination, batches, latest.visited, 0.0, SLOWDOWN**idle)
             policy = self._latest_policy()
             latest = imagination.rehearse(policy)
-            idle = 0 if latest.gain_over(best) > PROGRESS else idle + 1
+            idle = 0 if fixed or latest.gain_over(best) > PROGRESS else idle + 1
             if latest.gain_over(best) > 0:
                 best, self.policy = latest, policy
-            if idle >= (8 if last else 1):
+            if idle >= PATIENCE[last]:
                 break
         return best
 
-    def _rounds(self, imagination: Imagination, rounds: int) -> int:
-        return math.ceil(rounds * self._effort * max(1, imagination.dimensions / FEW_DIMENSIONS))
+    def _rounds(self, experience: Experience, rounds: int) -> int:
+        return math.ceil(rounds * self._settings.effort * experience.crowding)
 
-    def _train(
+    def _imagine(
         self, imagination: Imagination, batches: deque[Batch], visited: Array, optimism: float, pace: float
     ) -> None:
-        rng = imagination.rng
-        self._sac.set_pace(pace)
-        batches.append(imagination.batch(IMAGINED, self._encoder, self._sac.sample, visited, optimism))
+        batches.append(imagination.batch(self._batch_size, self._encoder, self._sac.sample, visited, optimism))
+        self._update(imagination, batches, pace)
+
+    def _update(self, experience: Experience, batches: deque[Batch], pace: float) -> None:
+        rng, size = experience.rng, self._settings.batch
+        self._sac.set_rate(self._settings.rate * pace)
         for which, place in rng.random((ROUND, 2)):
             batch = batches[int(which * len(batches))]
-            start = int(place * (len(batch.reward) - BATCH))
-            self._sac.update(Batch(*(column[start : start + BATCH] for column in batch)), rng)
+            start = int(place * (len(batch.reward) - size))
+            self._sac.update(Batch(*(column[start : start + size] for column in batch)), rng)
+        experience.updates += ROUND
 
     def _latest_policy(self) -> Policy:
         return Policy(self._spaces, self._encoder, self._sac.mean_layers())

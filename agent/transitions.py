@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from ogmarl.arrays import Array
 from ogmarl.spaces import Spaces
 
@@ -16,6 +18,14 @@ class Transitions:
     @staticmethod
     def width(spaces: Spaces) -> int:
         return 2 * spaces.observation.size + spaces.action.size + 4
+
+    @classmethod
+    def none(cls, spaces: Spaces) -> "Transitions":
+        return cls(spaces, np.zeros((0, cls.width(spaces))))
+
+    def seen_as(self, spaces: Spaces, observation: Array, next_observation: Array) -> "Transitions":
+        """The same steps, with other observations."""
+        return Transitions(spaces, np.hstack([observation, self.action, next_observation, self.rows[:, -4:]]))
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 
 from benchmarks.measure import measure_run
-from benchmarks.optimum import best_plans
 from env_server.building import build
-from env_server.tasks.goal_collection import GoalCollection
+from env_server.tasks.goal_collection.optimum import best_plans
+from env_server.tasks.goal_collection.world import GoalCollection
 from ogmarl import load_policy
 from orchestrator.runfolder import RunFolder
 
@@ -31,11 +31,14 @@ class Case:
     steps: int
     agents: int = 5
     reward: str = "learned"
+    layout: str = "local"
 
 
 CASES = {
     "known": Case("goal-collection", 300, reward="known"),
     "learned": Case("goal-collection", 1000),
+    "joint": Case("goal-collection", 3000, reward="known", layout="joint"),
+    "exclusive": Case({"id": "goal-collection", "options": {"exclusive": True}}, 5000, reward="known", layout="joint"),
     "noisy": Case({"id": "goal-collection", "options": {"noise": 0.05}}, 300, reward="known"),
     "pendulum": Case("gymnasium:Pendulum-v1", 200),
     "units": Case("benchmarks.environments:odd_pendulum", 200),
@@ -46,12 +49,15 @@ CASES = {
 }
 
 
-def mean_return(env: Any, policies: Mapping[Any, Callable[[Any], Any]], episodes: int = EPISODES) -> float:
+def mean_return(
+    env: Any, policies: Mapping[Any, Callable[[Any], Any]], episodes: int = EPISODES, sees_state: bool = False
+) -> float:
     """The team's, over episodes that no run has seen."""
     total = 0.0
     for episode in range(episodes):
         observations, _ = env.reset(seed=10**6 + episode)
         while env.agents:
+            observations = dict.fromkeys(env.agents, env.state()) if sees_state else observations
             observations, rewards, *_ = env.step({key: policies[key](observations[key]) for key in env.agents})
             total += float(sum(rewards.values()))
     return total / episodes
@@ -62,20 +68,22 @@ def score(folder: Path) -> float:
     run = RunFolder(folder)
     env = build(run.topology, run.source.parent)
     policies = {key: load_policy(folder, str(key)) for key in env.possible_agents}
+    sees_state = run.topology.sees_state
     if isinstance(env, GoalCollection):
         optimum = sum(plan.value for plan in best_plans(env))
-        return mean_return(env, policies, EPISODES if env.options.noise else 1) / optimum
-    return mean_return(env, policies) / len(policies)
+        return mean_return(env, policies, EPISODES if env.options.noise else 1, sees_state) / optimum
+    return mean_return(env, policies, EPISODES, sees_state) / len(policies)
 
 
 def run_case(case: Case, seed: int, overrides: list[str], folder: Path) -> dict[str, float]:
     topology = {"env": case.env, "agents": case.agents, "graph": "cycle", "steps": case.steps, "seed": seed}
     folder.mkdir(parents=True)
     (folder / "benchmarks").symlink_to(HERE)
-    (folder / "topology.yaml").write_text(json.dumps(topology | {"model": {"reward": case.reward}}))
+    model = {"reward": case.reward, "layout": case.layout}
+    (folder / "topology.yaml").write_text(json.dumps(topology | {"model": model}))
     cost = measure_run(folder, [word for override in overrides for word in ("--set", override)])
     rows = RunFolder(folder / "run").metrics()
-    coverage = [row["model_coverage"] for row in rows if row["model_coverage"] is not None]
+    coverage = [row["model_coverage"] for row in rows if row["model_coverage"] is not None] or [np.nan]
     return {
         "score": score(folder / "run"),
         "coverage": float(np.mean(coverage)),

@@ -10,6 +10,7 @@ import numpy as np
 from env_server.building import build, continuous_hint
 from env_server.fleet import Fleet
 from env_server.spaces import describe
+from env_server.state import state_space, with_moves
 from ogmarl import limits
 from ogmarl.arrays import Array, Arrays
 from ogmarl.errors import BadInput, EnvironmentFailed
@@ -28,16 +29,23 @@ class Outcome:
 class Environment:
     def __init__(self, topology: Topology, folder: Path, first: "Environment | None" = None) -> None:
         """`first` is an instance that is already in use, and that this one must not disturb."""
-        self._env = env = build(topology, folder)
+        self.raw = env = build(topology, folder)
         instances = list(env.copies.values()) if isinstance(env, Fleet) else [env]
         self._ids: list[int] = [id(instance.unwrapped) for instance in instances] + (first._ids if first else [])
         if len(set(self._ids)) < len(self._ids):
             raise BadInput(f"{topology.env.id} returned the same environment twice; it must build a new one each time")
+        self._sees_state = topology.sees_state
+        shared = state_space(env, topology) if self._sees_state else None
         with users_code("reading the environment's agents and spaces", BadInput):
             self._keys = {str(key): key for key in env.possible_agents}  # PettingZoo's names need not be text
-            found = {name: (env.observation_space(key), env.action_space(key)) for name, key in self._keys.items()}
+            found = {
+                name: (shared if self._sees_state else env.observation_space(key), env.action_space(key))
+                for name, key in self._keys.items()
+            }
         hint = continuous_hint(topology, env)
         self.spaces = {name: describe(name, *pair, hint) for name, pair in found.items()}
+        if topology.model.layout == "joint":
+            self.spaces = with_moves(self.spaces, env, topology)
         self.safe_actions = {}
         for name, spaces in self.spaces.items():
             if np.size(topology.safe_action) not in (1, spaces.action.size):
@@ -48,25 +56,26 @@ class Environment:
 
     @property
     def is_fleet(self) -> bool:
-        return isinstance(self._env, Fleet)
+        return isinstance(self.raw, Fleet)
 
     def reset(self, seed: int) -> None:
         with users_code("the environment's reset"):
-            observations, _ = self._env.reset(seed=seed)
-            self.observations = {str(key): self._observation(str(key), observations) for key in self._env.agents}
+            observations = self._seen(self.raw.reset(seed=seed)[0])
+            self.observations = {str(key): self._observation(str(key), observations) for key in self.raw.agents}
         if not self.observations:
             raise EnvironmentFailed("the environment has no agents after its reset")
 
     def restart(self, name: str, seed: int) -> None:
         """A fleet's copy begins again by itself."""
-        assert isinstance(self._env, Fleet)
-        self.observations[name] = self._observation(name, {name: self._env.restart(name, seed)})
+        assert isinstance(self.raw, Fleet)
+        self.observations[name] = self._observation(name, {name: self.raw.restart(name, seed)})
 
     def step(self, actions: Arrays) -> dict[str, Outcome]:
         given = {self._keys[name]: self.spaces[name].action.unflatten(action) for name, action in actions.items()}
         with users_code("the environment's step"):
-            observations, rewards, terminations, truncations, _ = self._env.step(given)
-            live = dict.fromkeys(map(str, self._env.agents))
+            observations, rewards, terminations, truncations, _ = self.raw.step(given)
+            observations = self._seen(observations)
+            live = dict.fromkeys(map(str, self.raw.agents))
             outcomes = {}
             for name in actions:
                 terminated = bool(self._entry(name, terminations, "termination"))
@@ -90,14 +99,17 @@ class Environment:
         """The shared state, while the environment gives one that fits a message. Learning does not need it."""
         if self._has_state:
             with suppress(Exception):
-                if (state := np.asarray(self._env.state(), np.float64).ravel()).nbytes < limits.MQTT_BYTES / 2:
+                if (state := np.asarray(self.raw.state(), np.float64).ravel()).nbytes < limits.MQTT_BYTES / 2:
                     return state
         self._has_state = False
         return None
 
     def close(self) -> None:
         with users_code("the environment's close()"):
-            self._env.close()
+            self.raw.close()
+
+    def _seen(self, observations: Any) -> Any:
+        return dict.fromkeys(self._keys.values(), self.raw.state()) if self._sees_state else observations
 
     def _entry(self, name: str, values: Any, what: str) -> Any:
         if self._keys[name] not in values:

@@ -97,12 +97,11 @@ class EnvServer(Member):
         self.require_session()
         policies = {name: Policy.from_bytes(data) for name, data in request.policies.items()}
         self._evaluation = environment = self._evaluation or await self._build(self._episodes.environment)
-        returns = await self._guard.run(
+        return await self._guard.run(
             "the evaluation",
             lambda: evaluate(environment, policies, self.topology, self._guard.progress),
             self.topology.timeouts.step,
         )
-        return pb.Returns(returns=returns)
 
     async def _build(self, first: Environment | None = None) -> Environment:
         topology, folder = self.topology, self.launch.folder

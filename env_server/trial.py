@@ -9,16 +9,16 @@ from env_server.guard import Guard
 from ogmarl.errors import Failure
 from ogmarl.launch import Launch, Ready
 from ogmarl.names import derive_seed
-from ogmarl.rewards import known_reward
+from ogmarl.rewards import known_rewards
 
 
 def _try_a_step(launch: Launch, environment: Environment) -> None:
     environment.reset(derive_seed(launch.topology.seed, "trial"))
     before = environment.observations
     outcomes = environment.step({name: environment.safe_actions[name] for name in before})
-    for name, outcome in outcomes.items():
-        if reward := known_reward(launch.topology, launch.folder, environment.spaces[name]):
-            rows = before[name], environment.safe_actions[name], outcome.next_observation
+    for name, reward in known_rewards(launch.topology, launch.folder, environment.spaces).items():
+        if name in outcomes:
+            rows = before[name], environment.safe_actions[name], outcomes[name].next_observation
             reward(*(np.tile(row, (7, 1)) for row in rows))
 
 

@@ -16,6 +16,8 @@ EXAMPLES = Path(__file__).parent / "examples"
 STOP_SECONDS = 60  # beyond the current step
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The run folder.", show_default=False)]
 Overrides = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a key.")]
+Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the runs and the report.", show_default=False)]
+Jobs = Annotated[int | None, typer.Option(min=1, max=1024, help="Runs at once. By default, as the cores allow.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Slurm = Annotated[bool, typer.Option("--slurm", help="Place the processes on the nodes of this Slurm job.")]
 
@@ -48,6 +50,51 @@ def resume(folder: Folder, slurm: Slurm = False) -> None:
 
 
 @app.command()
+def sweep(
+    topology: TopologyPath,
+    seeds: Annotated[str, typer.Option(metavar="0,1,2", help="One run for each.", show_default=False)],
+    out: Out,
+    vary: Annotated[list[str] | None, typer.Option(metavar="KEY=X,Y", help="Try each value of a key.")] = None,
+    overrides: Overrides = None,
+    jobs: Jobs = None,
+    slurm: Annotated[bool, typer.Option("--slurm", help="Submit the runs as a Slurm job array.")] = False,
+) -> None:
+    """Run every combination of seeds and settings. Run again, it finishes what is missing."""
+    from orchestrator.report.sections import write_report
+    from orchestrator.sweep import complete, conclude, parse_seeds, prepare, variants
+
+    runs = complete(prepare(topology, variants(vary or [], overrides or []), parse_seeds(seeds), out), jobs, slurm)
+    conclude(runs, write_report(runs, out))
+
+
+@app.command()
+def report(
+    folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Runs, or folders of runs.")],
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="By default the one DIR, or else report/.")] = None,
+) -> None:
+    """Write report.html, with its numbers as CSV and its figures as SVG."""
+    from orchestrator.report.runs import find_runs
+    from orchestrator.report.sections import write_report
+
+    _print(f"Report: {write_report(find_runs(folders), out or (folders[0] if len(folders) == 1 else Path('report')))}")
+
+
+@app.command()
+def reproduce(
+    name: Annotated[str, typer.Argument(help="consensus, learning or optimism.", show_default=False)],
+    out: Out,
+    seeds: Annotated[str, typer.Option(metavar="0,1,2", help="One run for each.")] = "0,1,2,3,4",
+    overrides: Overrides = None,
+    jobs: Jobs = None,
+) -> None:
+    """Make a paper's figures. Run again, it finishes what is missing."""
+    from orchestrator.reproduce.studies import reproduce
+    from orchestrator.sweep import parse_seeds
+
+    reproduce(name, out, parse_seeds(seeds), overrides or [], jobs)
+
+
+@app.command()
 def check(topology: TopologyPath, as_json: AsJson = False, overrides: Overrides = None) -> None:
     """Validate a topology, try its environment, and print the graph and the gossip plan."""
     from orchestrator import preflight
@@ -59,7 +106,7 @@ def check(topology: TopologyPath, as_json: AsJson = False, overrides: Overrides 
 @app.command()
 def init(
     example: Annotated[
-        str, typer.Argument(help="goal-collection, pendulum, mountain-car, spread, custom or hosts.")
+        str, typer.Argument(help="goal-collection, paper, exclusive, pendulum, mountain-car, spread, custom or hosts.")
     ] = "goal-collection",
 ) -> None:
     """Write a commented topology.yaml in the current folder."""

@@ -17,6 +17,8 @@ class Totals(BaseModel):
     train_return: float | None = None
     gossip_rounds: int = 0
     gossip_bytes: int = 0
+    updates: int = 0
+    phase_seconds: dict[str, float] = {}
     latest_fit: dict[str, Any] = {}
     logged: dict[str, int] = {}  # as each agent last reported, however long ago
     checkpointed: list[str] = []  # the agents that acknowledged this checkpoint
@@ -24,9 +26,16 @@ class Totals(BaseModel):
     def shrunken_logs(self, reports: Mapping[str, pb.FitReport]) -> list[str]:
         return [name for name, report in reports.items() if report.logged < self.logged.get(name, 0)]
 
+    def record_time(self, phase: str, seconds: float) -> None:
+        self.seconds += seconds
+        self.phase_seconds[phase] = round(self.phase_seconds.get(phase, 0.0) + seconds, 3)
+
+    def record_traffic(self, traffic: list[pb.Traffic]) -> None:
+        self.gossip_rounds += max(each.rounds for each in traffic)
+        self.gossip_bytes += sum(each.bytes for each in traffic)
+
     def record_fit(self, reports: Mapping[str, pb.FitReport], assignment: Assignment) -> None:
-        self.gossip_rounds += max(report.rounds for report in reports.values())
-        self.gossip_bytes += sum(report.bytes for report in reports.values())
+        self.record_traffic([report.traffic for report in reports.values()])
         self.logged |= {name: report.logged for name, report in reports.items()}
         qualities = [report.quality for report in reports.values()]
         fresh = sum(quality.transitions for quality in qualities)
@@ -36,26 +45,32 @@ class Totals(BaseModel):
 
         self.latest_fit = {
             "consensus_rounds": assignment.rounds,
-            "consensus_bytes": sum(report.consensus_bytes for report in reports.values()),
+            "consensus_bytes": sum(report.traffic.consensus_bytes for report in reports.values()),
             "consensus_error": assignment.error,
             "consensus_parts": assignment.parts,
             "model_error": mean("error"),
             "no_change_error": mean("no_change_error"),
             "model_coverage": mean("coverage"),
+            "model_uncertainty": mean("uncertainty"),
             "agent_differences": {name: report.difference for name, report in reports.items()},
             "logged": {name: report.logged for name, report in reports.items()},
             "pooled": {name: report.pooled for name, report in reports.items()},
         }
 
-    def row(self, returns: Mapping[str, float], up: int) -> dict[str, Any]:
+    def row(self, evaluation: pb.Returns, names: list[str], up: int) -> dict[str, Any]:
+        returns = {name: evaluation.returns[name] for name in names}
         return {
             "steps": self.steps,
             "train_return": self.train_return,
             "eval_return": sum(returns.values()),
-            "agent_returns": dict(returns),
+            "agent_returns": returns,
+            "optimal_return": evaluation.optimum if evaluation.HasField("optimum") else None,
+            "episode_steps": evaluation.episode_steps,
+            "updates": self.updates,
             "gossip_rounds": self.gossip_rounds,
             "gossip_bytes": self.gossip_bytes,
             "agents_up": up,
             "seconds": round(self.seconds, 3),
+            "phase_seconds": dict(self.phase_seconds),
             **self.latest_fit,
         }

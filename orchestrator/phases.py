@@ -31,7 +31,7 @@ class Phases:
     def __init__(self, run: RunFolder, team: Team, display: Display) -> None:
         self._run, self._team, self._display = run, team, display
         self._schedule = Schedule(run.topology)
-        self._consensus = Consensus(team, run.topology.gossip, display.say)
+        self._consensus = Consensus(team, run.topology, display.say)
         self._policies: dict[str, bytes] = {}
         self._clock = time.monotonic()
         self._warned = False
@@ -72,8 +72,8 @@ class Phases:
             if self._schedule.learns_at(steps) or self._schedule.evaluates_at(steps):
                 up = await self._learn(steps)
                 if self._schedule.evaluates_at(steps):
-                    returns = await self._evaluate()
-                    rows.append(self._timed().row(returns, up))
+                    evaluation = await self._evaluate()
+                    rows.append(self._timed().row(evaluation, self._run.topology.names, up))
                     self._run.write_metrics(rows)
                     self._display.evaluated(rows[-1])
             if steps == self._run.topology.steps:
@@ -87,7 +87,7 @@ class Phases:
         return self._schedule.share_done(self.totals.steps)
 
     async def _collect(self, until: int) -> None:
-        self.phase = "collect"
+        self._enter("collect")
         advanced = await self._team.ask_server(EnvironmentStub, "Advance", pb.Moment(steps=until))
         if advanced.slow_broker and self._run.topology.broker and not self._warned:
             self._warned = True
@@ -117,17 +117,16 @@ class Phases:
         if steps == self._run.topology.steps:
             self._team.presence.wait_again(time.monotonic())  # the last chance for their data and their policies
         for _ in range(ATTEMPTS):
-            self.phase = "gossip"
+            self._enter("gossip")
             members = await self._team.settled()
             began = time.monotonic()
             try:
+                meetings = dict.fromkeys(members, pb.Meeting())
                 if self._schedule.learns_at(steps):
-                    reports = await self._consensus.fit(members, steps)
-                    for name in self.totals.shrunken_logs(reports):
-                        self._display.say(f"warning: {name} has lost transitions; has its --state folder changed?")
-                    self.totals.record_fit(reports, self._consensus.assignment)
-                self.phase = "improve"
-                await all_or_nothing(*(self._improve(name, steps) for name in members))
+                    await self._fit(members, steps)
+                    meetings = self._consensus.meetings(steps)
+                self._enter("improve")
+                self.totals.record_traffic(await all_or_nothing(*(self._improve(*each) for each in meetings.items())))
                 return len(members)
             except Unavailable as error:
                 cause = str(error)
@@ -137,22 +136,39 @@ class Phases:
                 await asyncio.sleep(2 * BEAT_SECONDS)  # for the heartbeats to show who is down
         raise Failure(f"learning at step {steps} failed {ATTEMPTS} times; the last cause: {cause}")
 
-    async def _improve(self, name: str, steps: int) -> None:
-        improved = await self._team.ask(name, AgentStub, "Improve", pb.Moment(steps=steps))
+    async def _fit(self, members: list[str], steps: int) -> None:
+        await self._consensus.convene(members)
+        meetings = self._consensus.meetings(steps)
+        calls = (self._team.ask(name, AgentStub, "Fit", meetings[name]) for name in members)
+        reports = dict(zip(members, await all_or_nothing(*calls), strict=True))
+        for name in self.totals.shrunken_logs(reports):
+            self._display.say(f"warning: {name} has lost transitions; has its --state folder changed?")
+        self.totals.record_fit(reports, self._consensus.assignment)
+
+    async def _improve(self, name: str, meeting: pb.Meeting) -> pb.Traffic:
+        improved: pb.Improved = await self._team.ask(name, AgentStub, "Improve", meeting)
+        self.totals.updates += improved.updates
         if improved.policy and improved.policy != self._policies.get(name):
             self._policies[name] = improved.policy
             self._run.write_policy(name, improved.policy)
+        return improved.traffic
 
-    async def _evaluate(self) -> dict[str, float]:
-        self.phase = "evaluate"
-        reply = await self._team.ask_server(EnvironmentStub, "Evaluate", pb.Policies(policies=self._policies))
-        return {name: reply.returns[name] for name in self._run.topology.names}
+    async def _evaluate(self) -> pb.Returns:
+        self._enter("evaluate")
+        policies = pb.Policies(policies=self._policies)
+        evaluation: pb.Returns = await self._team.ask_server(EnvironmentStub, "Evaluate", policies)
+        self._run.write_replay(evaluation.replay)
+        return evaluation
 
     def _load(self, steps: int) -> Totals:
         return Totals.model_validate_json(self._run.checkpoints.load(steps)["totals"].tobytes())
 
+    def _enter(self, phase: str) -> None:
+        self._timed()
+        self.phase = phase
+
     def _timed(self) -> Totals:
         now = time.monotonic()
-        self.totals.seconds += now - self._clock
+        self.totals.record_time(self.phase, now - self._clock)
         self._clock = now
         return self.totals

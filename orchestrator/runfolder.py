@@ -5,24 +5,28 @@ import io
 import json
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from ogmarl.errors import BadInput
 from ogmarl.policy import policy_path
+from ogmarl.replay import Replay
 from ogmarl.storage import Checkpoints, write_atomically
 from ogmarl.topology.schema import Topology
 from ogmarl.topology.source import Source
 from ogmarl.topology.validate import validate
 
+T = TypeVar("T")
 FORMAT = 1
-CONTENTS = ("run.json", "topology.yaml", "metrics.jsonl", "status.json", "policies", "state", "logs")
+CONTENTS: tuple[str, ...] = ("run.json", "topology.yaml", "metrics.jsonl", "status.json", "policies", "state", "logs")
+CONTENTS += ("outages.json", "replay.json", "report.html", "report.csv", "report-figures")
 
 
 class Manifest(BaseModel):
@@ -31,6 +35,18 @@ class Manifest(BaseModel):
     source: Path  # the topology file, beside which the user's modules and `tls.dir` lie
     rollbacks: list[int] = []
     finished: bool = False
+
+
+class Outage(BaseModel):
+    name: str
+    cause: str
+    step: int
+    began: datetime
+    ended: datetime | None = None
+    until_step: int | None = None
+
+
+OUTAGES = TypeAdapter(list[Outage])
 
 
 class RunFolder:
@@ -104,13 +120,7 @@ class RunFolder:
         return self.path / "logs" / f"{identity}.log"
 
     def metrics(self) -> list[dict[str, Any]]:
-        path = self.path / "metrics.jsonl"
-        try:
-            return [json.loads(line) for line in path.read_bytes().splitlines() if line.strip()]
-        except FileNotFoundError:
-            return []
-        except ValueError:
-            raise BadInput(f"{path} is damaged: each line must be a JSON object") from None
+        return self._read("metrics.jsonl", lambda data: [json.loads(row) for row in data.splitlines() if row]) or []
 
     def write_metrics(self, rows: list[dict[str, Any]]) -> None:
         write_atomically(self.path / "metrics.jsonl", "".join(json.dumps(row) + "\n" for row in rows).encode())
@@ -118,16 +128,45 @@ class RunFolder:
     def write_policy(self, name: str, policy: bytes) -> None:
         write_atomically(policy_path(self.path, name), policy)
 
+    def replay(self) -> Replay | None:
+        return self._read("replay.json", Replay.model_validate_json)
+
+    def write_replay(self, replay: str) -> None:
+        write_atomically(self.path / "replay.json", replay.encode())
+
+    def outages(self) -> list[Outage]:
+        return self._read("outages.json", OUTAGES.validate_json) or []
+
+    def record_presence(self, name: str, trouble: str, step: int) -> None:
+        """The agent has gone down, or with no `trouble` is up."""
+        outages, now = self.outages(), datetime.now().astimezone()
+        going_on = next((outage for outage in outages if outage.name == name and not outage.ended), None)
+        if going_on and not trouble:
+            going_on.ended, going_on.until_step = now, step
+        elif trouble and not going_on:
+            outages.append(Outage(name=name, cause=trouble, step=step, began=now))
+        else:
+            return
+        write_atomically(self.path / "outages.json", OUTAGES.dump_json(outages))
+
     def write_status(self, status: dict[str, Any]) -> None:
         write_atomically(self.path / "status.json", json.dumps(status).encode())
 
     def status(self) -> dict[str, Any]:
-        path, running = self.path / "status.json", self.is_running()
-        status = {"phase": "start", "steps": 0} | (json.loads(path.read_bytes()) if path.exists() else {})
+        running = self.is_running()
+        status = {"phase": "start", "steps": 0} | (self._read("status.json", json.loads) or {})
         if not running or "agents" not in status:
             status["agents"] = [{"name": name, "up": False, "pid": None} for name in self.topology.names]
         halted = "finished" if self.manifest.finished else "failed" if status.get("failure") else "stopped"
         return {"state": "running" if running else halted, "total_steps": self.topology.steps} | status
+
+    def _read(self, name: str, parse: Callable[[bytes], T]) -> T | None:
+        try:
+            return parse((self.path / name).read_bytes())
+        except FileNotFoundError:
+            return None
+        except ValueError:
+            raise BadInput(f"{self.path / name} is damaged") from None
 
 
 def _quoted(value: Any) -> Any:

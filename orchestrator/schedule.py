@@ -1,5 +1,7 @@
 """At which steps the team stops to learn and to be evaluated."""
 
+from bisect import bisect_left, bisect_right
+
 from ogmarl.topology.schema import Topology
 
 SHORTEST_CYCLE = 25
@@ -20,10 +22,11 @@ def cycle_ends(steps: int) -> list[int]:
 
 class Schedule:
     def __init__(self, topology: Topology) -> None:
-        self._ends, self._every = cycle_ends(topology.steps), topology.evaluate.every
+        steps, cycle, self._every = topology.steps, topology.cycle, topology.evaluate.every
+        self._ends = [*range(cycle, steps, cycle), steps] if cycle else cycle_ends(steps)
 
     def learns_at(self, steps: int) -> bool:
-        return steps in self._ends
+        return self._ends[bisect_left(self._ends, steps)] == steps
 
     def evaluates_at(self, steps: int) -> bool:
         if not self._every:
@@ -31,10 +34,9 @@ class Schedule:
         return steps == self._ends[-1] or (steps > 0 and steps % self._every == 0)
 
     def next_stop(self, steps: int) -> int:
-        end = next(end for end in self._ends if end > steps)
+        end = self._ends[bisect_right(self._ends, steps)]
         return min(end, (steps // self._every + 1) * self._every) if self._every else end
 
     def share_done(self, steps: int) -> float:
         """Of the work: cycles cost about the same, except that the last trains for longer."""
-        done = sum(end < steps for end in self._ends)
-        return done / (len(self._ends) + 2)
+        return bisect_left(self._ends, steps) / (len(self._ends) + 2)

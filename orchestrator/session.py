@@ -4,15 +4,17 @@ import asyncio
 import shlex
 import shutil
 import signal
+import sys
 import time
-from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from ogmarl.concurrency import first_of
 from ogmarl.credentials import Bundle, tls_folder
-from ogmarl.errors import BadInput, Failure
+from ogmarl.errors import BadInput, Failure, printable
+from ogmarl.launch import Launch, Ready
 from ogmarl.names import ORCHESTRATOR
 from ogmarl.topology.schema import Topology
 from ogmarl.topology.source import Source
@@ -23,6 +25,8 @@ from orchestrator.display import Display
 from orchestrator.host import Host
 from orchestrator.phases import Phases
 from orchestrator.preflight import try_environment
+from orchestrator.report.runs import find_runs
+from orchestrator.report.sections import write_report
 from orchestrator.runfolder import RunFolder
 from orchestrator.slurm import allocation
 from orchestrator.summary import summarise
@@ -40,7 +44,7 @@ async def start(path: Path, overrides: Sequence[str], out: Path | None, slurm: b
     async with _hosts(topology, path, slurm) as hosts:
         findings = await try_environment(source, topology, hosts[0])
         run = RunFolder.create(out, findings.topology, path)
-        with run.driven():
+        with _driven(run):
             return await Session(run, hosts, slurm).sit(resuming=False)
 
 
@@ -49,9 +53,31 @@ async def resume(folder: Path, slurm: bool) -> int:
     if run.manifest.finished:
         print(f"{folder} is already finished.")
         return 0
-    with run.driven():
-        async with _hosts(run.topology, run.source, slurm) as hosts:
-            return await Session(run, hosts, slurm).sit(resuming=True)
+    has_begun = (folder / "status.json").exists() or run.state.exists() or bool(run.metrics())  # a sweep's has not
+    async with _hosts(run.topology, run.source, slurm) as hosts:
+        with _driven(run):
+            return await Session(run, hosts, slurm).sit(resuming=has_begun)
+
+
+def serve(launch: Launch, ready: Ready) -> None:
+    """One run of a sweep."""
+    ready(None)
+    raise SystemExit(asyncio.run(resume(launch.state, slurm=False)))
+
+
+@contextmanager
+def _driven(run: RunFolder) -> Iterator[None]:
+    """However the sitting ends, the report shows it."""
+    with ExitStack() as afterwards, run.driven():
+        afterwards.callback(_report, run.path)
+        yield
+
+
+def _report(folder: Path) -> None:
+    try:
+        write_report(find_runs([folder]), folder)
+    except Failure as error:  # it must not hide why the run ended
+        print(printable(f"warning: there is no new report: {error}"), file=sys.stderr)
 
 
 @asynccontextmanager
@@ -105,7 +131,7 @@ class Session:
         run.write_status(self._status())
         if finished:
             run.update(finished=True)
-            self._display.say(summarise(run.metrics(), run.topology.names, run.path))
+            self._display.say(summarise(run.metrics(), run.topology, run.path))
             return 0
         self._display.say(f"Stopped, and saved at step {self._phases.totals.steps}. {advice}")
         return self._signal and 128 + self._signal

@@ -3,12 +3,14 @@
 from pathlib import Path
 from typing import Any
 
+from ogmarl.topology.schema import Topology
+
 NO_BETTER = 0.9  # of the error of predicting no change
 PLAINLY_DIFFERENT = 0.4  # standard deviations of a step
 
 
-def summarise(rows: list[dict[str, Any]], names: list[str], folder: Path) -> str:
-    last = rows[-1]
+def summarise(rows: list[dict[str, Any]], topology: Topology, folder: Path) -> str:
+    last, names = rows[-1], topology.names
     returns = ", ".join(f"{name} {value:.4g}" for name, value in list(last["agent_returns"].items())[:12])
     lines = [
         f"Finished: {last['steps']} real steps in {last['seconds']:.0f} s.",
@@ -33,9 +35,9 @@ def summarise(rows: list[dict[str, Any]], names: list[str], folder: Path) -> str
         )
     if last["consensus_error"] > 1e-8:
         lines.append(f"Warning: gossip left an error of {last['consensus_error']:.2g} in the weights of the sum.")
-    if last["consensus_parts"] > 1:
+    if last["consensus_parts"] > 1 and not topology.is_model_free:
         lines.append(f"Warning: the team ended in {last['consensus_parts']} parts, each with a model of its own.")
     if missing := [name for name in names if name not in last["logged"]]:
         lines.append(f"Warning: absent at the end, so left with an earlier policy or none: {', '.join(missing)}.")
-    lines.append(f"Policies and metrics.jsonl are in {folder}")
+    lines.append(f"Policies, metrics.jsonl and report.html are in {folder}")
     return "\n".join(lines)

@@ -191,12 +191,14 @@ class Team:
 
     async def _watch_agent(self, peer: Peer) -> None:
         said = ""
+        self._run.record_presence(peer.name, "", self.steps)  # ends an outage from before a resume
         while True:
             trouble = await self._beat(peer)
             if self.presence.report(peer.name, trouble, time.monotonic()) or (
                 "cannot rejoin" in trouble and trouble != said
             ):
                 self._say(f"{peer.name} is down: {(said := trouble)}" if trouble else f"{peer.name} is up again")
+                self._run.record_presence(peer.name, trouble, self.steps)
             if peer.identity in self._deployment.given_up:
                 self.presence.give_up(peer.name)
             await asyncio.sleep(BEAT_SECONDS / 5 if trouble else BEAT_SECONDS)

@@ -13,13 +13,14 @@ Z95 = 1.96
 def assess(world: World, fresh: Transitions) -> Quality:
     """Over the observations that vary. Errors are in variances of the change, so they have no units."""
     gain = reciprocal(world.moments.deviation["dynamics"])
-    if not len(fresh) or not gain.any():
+    if not len(fresh) or not world.has_dynamics:
         return Quality()
     error = world.step(fresh.observation, fresh.action) - fresh.next_observation
-    covered = np.abs(error) <= Z95 * world.step_deviation(fresh.observation, fresh.action)
+    deviation = world.step_deviation(fresh.observation, fresh.action)
     return Quality(
         transitions=len(fresh),
         error=((error * gain)[:, gain > 0] ** 2).mean(),
         no_change_error=(((fresh.next_observation - fresh.observation) * gain)[:, gain > 0] ** 2).mean(),
-        coverage=covered[:, gain > 0].mean(),
+        coverage=(np.abs(error) <= Z95 * deviation)[:, gain > 0].mean(),
+        uncertainty=(deviation * gain)[:, gain > 0].mean(),
     )

@@ -2,7 +2,11 @@
 
 from typing import Protocol
 
+import numpy as np
+
+from ogmarl import limits
 from ogmarl.arrays import Arrays
+from ogmarl.errors import Failure
 
 
 class Team(Protocol):
@@ -23,3 +27,16 @@ class Team(Protocol):
 
     def spread(self, parts: Arrays, basis: bytes = b"") -> Arrays:
         """The leader's arrays, bit for bit."""
+
+
+def share_bytes(team: Team, names: list[str], name: str, own: bytes) -> dict[str, bytes]:
+    """What each member has to show, if anything. Each fills its own slot of a sum, four bytes to a number."""
+    sizes = team.spread(team.gather({"sizes": np.array([len(own) * (agent == name) for agent in names])}))["sizes"]
+    if not 0 <= 2 * np.abs(sizes).sum() < limits.MESSAGE_BYTES:
+        raise Failure(f"the team's policies pass the limit of {limits.MESSAGE_BYTES >> 20} MiB; lower policy.width")
+    lengths = {agent: int(size) for agent, size in zip(names, sizes, strict=True) if size > 0}
+    slots: Arrays = {agent: np.zeros(length // 4 + 1) for agent, length in lengths.items()}
+    if own:
+        slots[name] = np.frombuffer(own.ljust(4 * len(slots[name]), b"\0"), "<u4")
+    slots = team.spread(team.gather(slots))
+    return {agent: slots[agent].astype("<u4").tobytes()[:length] for agent, length in lengths.items()}

@@ -27,7 +27,8 @@ class World:
         self._correction: Posterior | None = None
         self._corrected = np.zeros(own.spaces.observation.size, bool)
         self.difference = 0.0  # how far this agent's dynamics lie from its group's, in standard deviations
-        if "dynamics" in self._heads:
+        self.has_dynamics = "dynamics" in self._heads
+        if self.has_dynamics:
             self._fit_correction(own)
 
     def step(self, observation: Array, action: Array) -> Array:

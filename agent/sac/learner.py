@@ -10,9 +10,6 @@ from agent.sac.network import Network
 from ogmarl.arrays import Array, Arrays, nested
 
 TARGET_ENTROPY = -0.5  # for each action dimension
-BATCH = 128
-RATE = 3e-3
-TAU = 0.05
 TEMPERATURE_RATE = 1.5e-3
 
 
@@ -26,13 +23,12 @@ class Batch(NamedTuple):
 
 
 class Sac:
-    def __init__(self, inputs: int, actions: int, width: int, rng: np.random.Generator) -> None:
-        self._actions = actions
+    def __init__(self, inputs: int, actions: int, width: int, tau: float, rng: np.random.Generator) -> None:
+        self._actions, self._tau = actions, tau
         self.actor = Network([inputs, width, width, 2 * actions], (), rng)
         self.critics, self.targets = (Network([inputs + actions, width, width, 1], (2,), rng) for _ in "ct")
         self.targets.parameters[:] = self.critics.parameters
-        self._actor_adam = Adam(self.actor.parameters, RATE / 2)
-        self._critic_adam = Adam(self.critics.parameters, RATE)
+        self._actor_adam, self._critic_adam = Adam(self.actor.parameters, 0.0), Adam(self.critics.parameters, 0.0)
         self.log_temperature = np.array(math.log(0.1))
 
     def state(self) -> Arrays:
@@ -43,9 +39,9 @@ class Sac:
             | {"targets": self.targets.parameters, "log_temperature": self.log_temperature}
         )
 
-    def set_pace(self, pace: float) -> None:
-        """Scale the learning rates."""
-        self._critic_adam.rate, self._actor_adam.rate = RATE * pace, RATE * pace / 2
+    def set_rate(self, rate: float) -> None:
+        """The critics' learning rate. The actor's is half of it."""
+        self._critic_adam.rate, self._actor_adam.rate = rate, rate / 2
 
     def sample(self, state: Array, rng: np.random.Generator) -> Array:
         """Draw an action for each row of `state`."""
@@ -84,7 +80,7 @@ class Sac:
         shortfall = float(log_p.sum()) / size / self._actions + TARGET_ENTROPY
         self.log_temperature += TEMPERATURE_RATE * max(-1.0, min(1.0, shortfall))
 
-        self.targets.parameters += TAU * (self.critics.parameters - self.targets.parameters)
+        self.targets.parameters += self._tau * (self.critics.parameters - self.targets.parameters)
 
     def _draw(self, state: Array, rng: np.random.Generator) -> tuple[Array, Array, Array, Array]:
         output = self.actor.forward(state)

@@ -1,6 +1,8 @@
 """Known reward functions."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,14 +14,20 @@ from ogmarl.tasks import RewardFunction, load_task
 from ogmarl.topology.schema import Topology
 
 
-def known_reward(topology: Topology, folder: Path, spaces: Spaces) -> RewardFunction | None:
-    """The topology's reward function, on flat batches and with its results checked. None if it is learned."""
+def known_rewards(topology: Topology, folder: Path, spaces: Mapping[str, Spaces]) -> dict[str, RewardFunction]:
+    """Each agent's reward function, on flat batches and with its results checked. Empty if they are learned."""
     name = topology.model.reward
     if name == "learned":
-        return None
+        return {}
     task = load_task(topology.env.id) if name == "known" else None
-    function = task.reward(**topology.env.options) if task else load_callable(name, folder)
+    users = None if task else load_callable(name, folder)
+    return {
+        agent: _checked(name, task.reward(topology, topology.names.index(agent)) if task else users, own)
+        for agent, own in spaces.items()
+    }
 
+
+def _checked(name: str, function: Any, spaces: Spaces) -> RewardFunction:
     def reward(observation: Array, action: Array, next_observation: Array) -> Array:
         with users_code(f"the reward function {name}"):
             result = function(

@@ -23,6 +23,10 @@ class Leaf(BaseModel, frozen=True, ser_json_inf_nan="constants"):
 class Space(BaseModel, frozen=True, ser_json_inf_nan="constants"):
     leaves: tuple[Leaf, ...]
 
+    @classmethod
+    def box(cls, low: Array, high: Array) -> "Space":
+        return cls(leaves=(Leaf(shape=low.shape, low=low.tolist(), high=high.tolist()),))
+
     @property
     def size(self) -> int:
         return sum(len(leaf.low) for leaf in self.leaves)
@@ -76,6 +80,13 @@ class Spaces(BaseModel, frozen=True, ser_json_inf_nan="constants"):
 
     observation: Space
     action: Space
+    moves: tuple[int, ...] = ()  # where the observation is the shared state: the indices that this agent moves,
+    others: tuple[int, ...] = ()  # and those that its teammates do
+
+    @property
+    def focus(self) -> Array:
+        """A mask of the observation, without what teammates move."""
+        return ~np.isin(range(self.observation.size), self.others)
 
     @cached_property
     def _action_bounds(self) -> tuple[Array, Array]:
@@ -86,3 +97,8 @@ class Spaces(BaseModel, frozen=True, ser_json_inf_nan="constants"):
         low, high = self._action_bounds
         action: Array = np.clip((low + high) / 2 + (high - low) / 2 * unit, low, high)
         return action
+
+    def to_unit(self, action: Array) -> Array:
+        low, high = self._action_bounds
+        unit: Array = (2 * action - low - high) / np.where(high > low, high - low, 1)
+        return unit

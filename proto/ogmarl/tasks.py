@@ -2,12 +2,17 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from importlib.metadata import entry_points
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel
 
 from ogmarl.arrays import Array
+from ogmarl.replay import Scene
+
+if TYPE_CHECKING:
+    from ogmarl.topology.schema import Topology
 
 Part = Literal["observation", "action", "next_observation"]
 RewardFunction = Callable[[Any, Any, Any], Array]
@@ -35,14 +40,18 @@ class Term:
 class Task:
     make: Callable[..., Any]  # (agents, seed, **options) -> ParallelEnv
     options: type[BaseModel]  # validated with the number of agents as `context`
-    reward: Callable[..., RewardFunction]  # (**options) -> the known reward
+    reward: Callable[["Topology", int], RewardFunction]  # the known reward of the agent at that index
     kernels: Mapping[str, tuple[Term, ...]] = field(default_factory=dict)  # by head
+    optimum: Callable[[Any], float | None] = lambda env: None  # the team's best return
+    scene: Callable[[Any], Scene] | None = None  # the environment as it now looks
 
 
+@cache
 def task_names() -> list[str]:
     return sorted(entry_points(group="ogmarl.tasks").names)
 
 
+@cache
 def load_task(name: str) -> Task | None:
     """The built-in task of that name, if there is one."""
     return next((point.load() for point in entry_points(group="ogmarl.tasks", name=name)), None)

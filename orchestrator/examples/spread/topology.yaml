@@ -8,3 +8,4 @@ graph: complete
 steps: 20000
 evaluate:
   episodes: 50
+  axes: [2, 3]        # where an observation holds the position, for the report's replay

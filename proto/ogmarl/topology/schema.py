@@ -98,6 +98,9 @@ def _not_a_flag(value: Any) -> Any:
 _folded = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 Whole = Annotated[int, BeforeValidator(_not_a_flag)]
 Real = Annotated[float, BeforeValidator(_not_a_flag), Field(allow_inf_nan=False)]
+Count = Annotated[Whole, Field(ge=1, le=limits.STEPS)]
+Index = Annotated[Whole, Field(ge=0, lt=limits.OBSERVATION_SIZE)]
+Share = Annotated[Real, Field(gt=0, le=1)]
 Seconds = Annotated[Real, Field(gt=0, le=30 * 86400)]
 Name = Annotated[str, Field(min_length=1, max_length=limits.NAME_LENGTH, coerce_numbers_to_str=True)]
 Address = Annotated[str, AfterValidator(_address)]
@@ -171,20 +174,29 @@ class Graph(Section):
 
 
 class Evaluate(Section):
-    every: Annotated[Whole, Field(ge=1)] | None = None
+    every: Count | None = None
     episodes: Whole = Field(5, ge=1, le=10_000)
     length: Whole = Field(10_000, ge=1, le=limits.STEPS)
+    axes: tuple[Index, Index] = (0, 1)
 
 
 class Model(Section):
     reward: Annotated[str, AfterValidator(_reward)] = "learned"
-    layout: Annotated[Literal["local"], _folded] = "local"
+    layout: Annotated[Literal["local", "joint"], _folded] = "local"
+    moves: dict[Name, list[Index]] | None = None
     points: Whole = Field(256, ge=1, le=limits.INDUCING_POINTS)
 
 
 class PolicySettings(Section):
     width: Whole = Field(64, ge=2, le=limits.POLICY_WIDTH)
     effort: Real = Field(1.0, gt=0, le=100)
+    updates: Annotated[Real, Field(gt=0, le=10_000)] | None = None
+    batch: Whole = Field(128, ge=1, le=2048)
+    buffer: Count | None = None
+    rollout: Whole = Field(4, ge=1, le=100)
+    rate: Share = 3e-3
+    tau: Share = 0.05
+    discount: Annotated[Real, Field(ge=0, lt=1)] | None = None
 
 
 class Gossip(Section):
@@ -239,9 +251,10 @@ class Topology(Section):
     env: Env
     agents: Annotated[list[Agent], BeforeValidator(_team)]
     graph: Graph
-    algorithm: Annotated[Literal["og-marl"], _folded] = "og-marl"
+    algorithm: Annotated[Literal["og-marl", "mb-marl", "sac"], _folded] = "og-marl"
     seed: Whole = Field(0, ge=0, lt=2**63)
     steps: Whole = Field(1000, ge=1, le=limits.STEPS)
+    cycle: Count | None = None
     evaluate: Evaluate = Evaluate()
     model: Model = Model()
     policy: PolicySettings = PolicySettings()
@@ -257,3 +270,12 @@ class Topology(Section):
     @property
     def names(self) -> list[str]:
         return [agent.name for agent in self.agents]
+
+    @property
+    def sees_state(self) -> bool:
+        """Whether the shared state takes the place of every observation."""
+        return self.model.layout == "joint"
+
+    @property
+    def is_model_free(self) -> bool:
+        return self.algorithm == "sac"

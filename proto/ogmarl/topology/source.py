@@ -15,6 +15,7 @@ from ogmarl.errors import BadInput
 from ogmarl.topology.schema import Env, Graph, Location
 
 TOO_DEEP = f"nested more than {limits.NESTING} levels deep"
+TEXT = "tag:yaml.org,2002:str"  # an agent called 007 is not agent 7
 
 
 def _folded(location: Location) -> Location:
@@ -25,8 +26,21 @@ def _is_name(location: Location) -> bool:
     return len(location) > 1 and (location[0] == "agents" or location[:2] == ("graph", "edges"))
 
 
+def split_values(text: str, place: str) -> list[str]:
+    """Values between commas, as they were typed. One may be a list or a mapping, with commas of its own."""
+    listed, yaml = f"[{text}]", YAML(typ="safe", pure=True)
+    yaml.max_depth = limits.NESTING
+    try:
+        root = yaml.compose(listed)
+    except YAMLError:
+        root = None
+    if not isinstance(root, SequenceNode):
+        raise BadInput(f"{place}: expected YAML values between commas")
+    return list(dict.fromkeys(listed[item.start_mark.index : item.end_mark.index] for item in root.value))
+
+
 class Source:
-    def __init__(self, path: Path, overrides: Sequence[str] = ()) -> None:
+    def __init__(self, path: Path, overrides: Sequence[str] = (), varied: Sequence[str] = ()) -> None:
         self.path = path
         self._places: dict[Location, str] = {}
         self._values = 0
@@ -43,8 +57,9 @@ class Source:
         if not isinstance(self.data, dict):
             found = "is empty" if self.data is None else "is not a mapping of keys to values"
             raise BadInput(f"{path}:1: the file {found}; a topology needs env, agents and graph")
-        for override in overrides:
-            self._override(override)
+        for flag, given in (("--set", overrides), ("--vary", varied)):
+            for override in given:
+                self._override(flag, override)
 
     def error(self, location: Location, message: str) -> BadInput:
         """Names the file, line and key."""
@@ -94,19 +109,21 @@ class Source:
                 if key.value in seen:
                     raise self.error(inner, "duplicate key")
                 seen.add(key.value)
+                if _folded(location) == ("model", "moves"):
+                    key.tag = TEXT
                 self._survey(value, inner, place)
         elif _is_name(_folded(location)) and node.tag.endswith((":int", ":float", ":bool", ":timestamp")):
-            node.tag = "tag:yaml.org,2002:str"  # an agent called 007 is not agent 7
+            node.tag = TEXT
         elif node.tag.endswith(":float") and math.isnan(YAML(typ="safe").constructor.construct_yaml_float(node)):
             raise self.error(location, "NaN is not allowed")
         elif "options" in _folded(location) and not node.style and node.value.lower() in ("yes", "no", "on", "off"):
             raise self.error(location, f"{node.value} is ambiguous; write true or false, or quote it for text")
 
-    def _override(self, override: str) -> None:
+    def _override(self, flag: str, override: str) -> None:
         key, equals, text = override.partition("=")
-        location, place = tuple(key.strip().split(".")), f"{self.path}: --set {override}"
+        location, place = tuple(key.strip().split(".")), f"{self.path}: {flag} {override}"
         if not equals or not all(location):
-            raise BadInput(f"--set {override}: expected key=value, such as model.reward=known")
+            raise BadInput(f"{flag} {override}: expected key=value, such as model.reward=known")
         folded = _folded(location)
         self._places = {at: where for at, where in self._places.items() if at[: len(folded)] != folded}
         self._places |= {folded[:n]: place for n in range(1, len(folded) + 1) if folded[:n] not in self._places}

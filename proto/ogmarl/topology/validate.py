@@ -13,14 +13,22 @@ from ogmarl.plans import plan_consensus
 from ogmarl.tasks import load_task
 from ogmarl.topology.schema import (
     GYMNASIUM,
+    Gossip,
     Invalid,
     Location,
+    Optimism,
     Topology,
     is_loopback,
     numbered,
     split_address,
 )
 from ogmarl.topology.source import Source
+
+# What a baseline fixes, whatever the file says. The exact sum at a tree's root is the central model.
+PRESETS: dict[str, dict[str, object]] = {
+    "mb-marl": {"optimism": Optimism(scale=0), "gossip": Gossip(method="tree")},
+    "sac": {"optimism": Optimism(scale=0), "gossip": Gossip()},
+}
 
 
 def awaits_names(source: Source, topology: Topology) -> bool:
@@ -35,10 +43,14 @@ def validate(source: Source, names: Sequence[str] | None = None) -> Topology:
     within: Location = ()
     try:
         topology = Topology.model_validate(data)
+        topology = topology.model_copy(update=PRESETS.get(topology.algorithm))
+        _check_team(topology)
+        _check_model(topology)
         if task := load_task(topology.env.id):
             within = ("env", "options")
             task.options.model_validate(topology.env.options, context=len(topology.agents))
-        _check_team(topology)
+            if topology.model.reward == "known":
+                task.reward(topology, 0)
         _check_addresses(topology)
         if names or not awaits_names(source, topology):
             plan_consensus(Network.of(topology), topology.gossip)
@@ -80,8 +92,14 @@ def _check_team(topology: Topology) -> None:
         seen.add(name)
     if _numbers_its_agents(topology):
         check_names(topology, numbered(len(seen)))
+
+
+def _check_model(topology: Topology) -> None:
     if topology.model.reward == "known" and not topology.env.built_in:
         raise Invalid(("model", "reward"), "only built-in tasks have a known reward; give module:function")
+    for i, agent in enumerate(topology.agents):
+        if agent.group and topology.sees_state:
+            raise Invalid(("agents", i, "group"), "only model.layout: local pools a model by group")
 
 
 def _check_addresses(topology: Topology) -> None:

@@ -467,7 +467,9 @@ class Schedule(_message.Message):
 Global___Schedule: _TypeAlias = Schedule  # noqa: Y015
 
 @_typing.final
-class FitRequest(_message.Message):
+class Meeting(_message.Message):
+    """An occasion on which the connected agents gossip."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
     ATTEMPT_FIELD_NUMBER: _builtins.int
@@ -508,7 +510,7 @@ class FitRequest(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___FitRequest: _TypeAlias = FitRequest  # noqa: Y015
+Global___Meeting: _TypeAlias = Meeting  # noqa: Y015
 
 @_typing.final
 class Quality(_message.Message):
@@ -520,6 +522,7 @@ class Quality(_message.Message):
     ERROR_FIELD_NUMBER: _builtins.int
     NO_CHANGE_ERROR_FIELD_NUMBER: _builtins.int
     COVERAGE_FIELD_NUMBER: _builtins.int
+    UNCERTAINTY_FIELD_NUMBER: _builtins.int
     transitions: _builtins.int
     error: _builtins.float
     """mean squared, in variances of the change in each observation"""
@@ -527,6 +530,8 @@ class Quality(_message.Message):
     """the same for predicting no change"""
     coverage: _builtins.float
     """of the 95% intervals"""
+    uncertainty: _builtins.float
+    """the mean predicted standard deviation, in those of the change"""
     def __init__(
         self,
         *,
@@ -534,31 +539,53 @@ class Quality(_message.Message):
         error: _builtins.float = ...,
         no_change_error: _builtins.float = ...,
         coverage: _builtins.float = ...,
+        uncertainty: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["coverage", b"coverage", "error", b"error", "no_change_error", b"no_change_error", "transitions", b"transitions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["coverage", b"coverage", "error", b"error", "no_change_error", b"no_change_error", "transitions", b"transitions", "uncertainty", b"uncertainty"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Quality: _TypeAlias = Quality  # noqa: Y015
 
 @_typing.final
-class FitReport(_message.Message):
+class Traffic(_message.Message):
+    """What one agent sent in one meeting."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
     BYTES_FIELD_NUMBER: _builtins.int
     ROUNDS_FIELD_NUMBER: _builtins.int
     CONSENSUS_BYTES_FIELD_NUMBER: _builtins.int
+    bytes: _builtins.int
+    rounds: _builtins.int
+    consensus_bytes: _builtins.int
+    """for the model's statistics alone"""
+    def __init__(
+        self,
+        *,
+        bytes: _builtins.int = ...,
+        rounds: _builtins.int = ...,
+        consensus_bytes: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bytes", b"bytes", "consensus_bytes", b"consensus_bytes", "rounds", b"rounds"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Traffic: _TypeAlias = Traffic  # noqa: Y015
+
+@_typing.final
+class FitReport(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TRAFFIC_FIELD_NUMBER: _builtins.int
     POOLED_FIELD_NUMBER: _builtins.int
     LOGGED_FIELD_NUMBER: _builtins.int
     QUALITY_FIELD_NUMBER: _builtins.int
     DIFFERENCE_FIELD_NUMBER: _builtins.int
-    bytes: _builtins.int
-    """sent in the whole fit"""
-    rounds: _builtins.int
-    consensus_bytes: _builtins.int
-    """sent for the model's statistics"""
     pooled: _builtins.int
     """transitions in this agent's group's model"""
     logged: _builtins.int
@@ -566,21 +593,21 @@ class FitReport(_message.Message):
     difference: _builtins.float
     """between this agent's dynamics and its group's, in standard deviations"""
     @_builtins.property
+    def traffic(self) -> Global___Traffic: ...
+    @_builtins.property
     def quality(self) -> Global___Quality: ...
     def __init__(
         self,
         *,
-        bytes: _builtins.int = ...,
-        rounds: _builtins.int = ...,
-        consensus_bytes: _builtins.int = ...,
+        traffic: Global___Traffic | None = ...,
         pooled: _builtins.int = ...,
         logged: _builtins.int = ...,
         quality: Global___Quality | None = ...,
         difference: _builtins.float = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["quality", b"quality"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["quality", b"quality", "traffic", b"traffic"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bytes", b"bytes", "consensus_bytes", b"consensus_bytes", "difference", b"difference", "logged", b"logged", "pooled", b"pooled", "quality", b"quality", "rounds", b"rounds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["difference", b"difference", "logged", b"logged", "pooled", b"pooled", "quality", b"quality", "traffic", b"traffic"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -591,15 +618,23 @@ class Improved(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     POLICY_FIELD_NUMBER: _builtins.int
+    TRAFFIC_FIELD_NUMBER: _builtins.int
+    UPDATES_FIELD_NUMBER: _builtins.int
     policy: _builtins.bytes
+    updates: _builtins.int
+    """of SAC, in this call"""
+    @_builtins.property
+    def traffic(self) -> Global___Traffic: ...
     def __init__(
         self,
         *,
         policy: _builtins.bytes = ...,
+        traffic: Global___Traffic | None = ...,
+        updates: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["traffic", b"traffic"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["policy", b"policy"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["policy", b"policy", "traffic", b"traffic", "updates", b"updates"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -699,17 +734,31 @@ class Returns(_message.Message):
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     RETURNS_FIELD_NUMBER: _builtins.int
+    EPISODE_STEPS_FIELD_NUMBER: _builtins.int
+    OPTIMUM_FIELD_NUMBER: _builtins.int
+    REPLAY_FIELD_NUMBER: _builtins.int
+    episode_steps: _builtins.float
+    """the mean length of an episode"""
+    optimum: _builtins.float
+    """the team's best return, if the task knows it"""
+    replay: _builtins.str
+    """the first episode, as JSON"""
     @_builtins.property
     def returns(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]: ...
     def __init__(
         self,
         *,
         returns: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        episode_steps: _builtins.float = ...,
+        optimum: _builtins.float | None = ...,
+        replay: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_optimum", b"_optimum", "optimum", b"optimum"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["returns", b"returns"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_optimum", b"_optimum", "episode_steps", b"episode_steps", "optimum", b"optimum", "replay", b"replay", "returns", b"returns"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__optimum: _TypeAlias = _typing.Literal["optimum"]  # noqa: Y015
+    _WhichOneofArgType__optimum: _TypeAlias = _typing.Literal["_optimum", b"_optimum"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__optimum) -> _WhichOneofReturnType__optimum | None: ...
 
 Global___Returns: _TypeAlias = Returns  # noqa: Y015

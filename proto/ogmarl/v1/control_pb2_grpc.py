@@ -289,12 +289,12 @@ class AgentStub:
                 _registered_method=True)
         self.Fit = channel.unary_unary(
                 '/ogmarl.v1.Agent/Fit',
-                request_serializer=ogmarl_dot_v1_dot_control__pb2.FitRequest.SerializeToString,
+                request_serializer=ogmarl_dot_v1_dot_control__pb2.Meeting.SerializeToString,
                 response_deserializer=ogmarl_dot_v1_dot_control__pb2.FitReport.FromString,
                 _registered_method=True)
         self.Improve = channel.unary_unary(
                 '/ogmarl.v1.Agent/Improve',
-                request_serializer=ogmarl_dot_v1_dot_control__pb2.Moment.SerializeToString,
+                request_serializer=ogmarl_dot_v1_dot_control__pb2.Meeting.SerializeToString,
                 response_deserializer=ogmarl_dot_v1_dot_control__pb2.Improved.FromString,
                 _registered_method=True)
 
@@ -316,7 +316,8 @@ class AgentServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Improve(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """with no attempt, only fetches the policy
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -331,12 +332,12 @@ def add_AgentServicer_to_server(servicer, server):
             ),
             'Fit': grpc.unary_unary_rpc_method_handler(
                     servicer.Fit,
-                    request_deserializer=ogmarl_dot_v1_dot_control__pb2.FitRequest.FromString,
+                    request_deserializer=ogmarl_dot_v1_dot_control__pb2.Meeting.FromString,
                     response_serializer=ogmarl_dot_v1_dot_control__pb2.FitReport.SerializeToString,
             ),
             'Improve': grpc.unary_unary_rpc_method_handler(
                     servicer.Improve,
-                    request_deserializer=ogmarl_dot_v1_dot_control__pb2.Moment.FromString,
+                    request_deserializer=ogmarl_dot_v1_dot_control__pb2.Meeting.FromString,
                     response_serializer=ogmarl_dot_v1_dot_control__pb2.Improved.SerializeToString,
             ),
     }
@@ -392,7 +393,7 @@ class Agent:
             request,
             target,
             '/ogmarl.v1.Agent/Fit',
-            ogmarl_dot_v1_dot_control__pb2.FitRequest.SerializeToString,
+            ogmarl_dot_v1_dot_control__pb2.Meeting.SerializeToString,
             ogmarl_dot_v1_dot_control__pb2.FitReport.FromString,
             options,
             channel_credentials,
@@ -419,7 +420,7 @@ class Agent:
             request,
             target,
             '/ogmarl.v1.Agent/Improve',
-            ogmarl_dot_v1_dot_control__pb2.Moment.SerializeToString,
+            ogmarl_dot_v1_dot_control__pb2.Meeting.SerializeToString,
             ogmarl_dot_v1_dot_control__pb2.Improved.FromString,
             options,
             channel_credentials,

@@ -100,16 +100,18 @@ class AgentStub:
     def __new__(cls, channel: _aio.Channel) -> AgentAsyncStub: ...
     Probe: _grpc.UnaryUnaryMultiCallable[_control_pb2.Addresses, _control_pb2.Names]
     """dials these neighbours, and names those it cannot reach"""
-    Fit: _grpc.UnaryUnaryMultiCallable[_control_pb2.FitRequest, _control_pb2.FitReport]
-    Improve: _grpc.UnaryUnaryMultiCallable[_control_pb2.Moment, _control_pb2.Improved]
+    Fit: _grpc.UnaryUnaryMultiCallable[_control_pb2.Meeting, _control_pb2.FitReport]
+    Improve: _grpc.UnaryUnaryMultiCallable[_control_pb2.Meeting, _control_pb2.Improved]
+    """with no attempt, only fetches the policy"""
 
 @_typing.type_check_only
 class AgentAsyncStub(AgentStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     Probe: _aio.UnaryUnaryMultiCallable[_control_pb2.Addresses, _control_pb2.Names]  # type: ignore[assignment]
     """dials these neighbours, and names those it cannot reach"""
-    Fit: _aio.UnaryUnaryMultiCallable[_control_pb2.FitRequest, _control_pb2.FitReport]  # type: ignore[assignment]
-    Improve: _aio.UnaryUnaryMultiCallable[_control_pb2.Moment, _control_pb2.Improved]  # type: ignore[assignment]
+    Fit: _aio.UnaryUnaryMultiCallable[_control_pb2.Meeting, _control_pb2.FitReport]  # type: ignore[assignment]
+    Improve: _aio.UnaryUnaryMultiCallable[_control_pb2.Meeting, _control_pb2.Improved]  # type: ignore[assignment]
+    """with no attempt, only fetches the policy"""
 
 class AgentServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
@@ -123,16 +125,17 @@ class AgentServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
     def Fit(
         self,
-        request: _control_pb2.FitRequest,
+        request: _control_pb2.Meeting,
         context: _ServicerContext,
     ) -> _typing.Union[_control_pb2.FitReport, _abc.Awaitable[_control_pb2.FitReport]]: ...
 
     @_abc_1.abstractmethod
     def Improve(
         self,
-        request: _control_pb2.Moment,
+        request: _control_pb2.Meeting,
         context: _ServicerContext,
-    ) -> _typing.Union[_control_pb2.Improved, _abc.Awaitable[_control_pb2.Improved]]: ...
+    ) -> _typing.Union[_control_pb2.Improved, _abc.Awaitable[_control_pb2.Improved]]:
+        """with no attempt, only fetches the policy"""
 
 def add_AgentServicer_to_server(servicer: AgentServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
 

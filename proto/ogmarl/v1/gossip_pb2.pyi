@@ -28,9 +28,9 @@ class Share(_message.Message):
     FINGERPRINT_FIELD_NUMBER: _builtins.int
     VALUES_FIELD_NUMBER: _builtins.int
     attempt: _builtins.str
-    """the fit that it belongs to"""
+    """the meeting that it belongs to"""
     exchange: _builtins.int
-    """counts the plans that were run in that fit"""
+    """counts the plans that were run in that meeting"""
     round: _builtins.int
     fingerprint: _builtins.bytes
     """of the names, shapes and basis that give the vector its meaning"""

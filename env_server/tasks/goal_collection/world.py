@@ -1,6 +1,6 @@
-"""The OG-MARL paper's task: find the best of ten small goals, and stay on it."""
+"""The goals, the rewards and the dynamics."""
 
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -9,7 +9,6 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from ogmarl.arrays import Array, Arrays
 from ogmarl.names import derive_rng
-from ogmarl.tasks import RewardFunction, Task, Term
 from ogmarl.topology.schema import Real, Section, Whole
 
 EDGE = 10.0
@@ -24,6 +23,7 @@ Gain = Annotated[Real, Field(gt=0)]
 class Options(Section):
     gains: Gain | list[tuple[Gain, Gain]] | None = None
     penalty: bool = True
+    exclusive: bool = False
     noise: Real = Field(0.0, ge=0)
     horizon: Whole = Field(100, ge=1)
 
@@ -34,17 +34,19 @@ class Options(Section):
             raise ValueError(f"{len(gains)} pairs for {info.context} agents")
         return gains
 
-    def reward(self, observation: Array, action: Array, next_observation: Array) -> Array:
-        x, y = next_observation[:, :1], next_observation[:, 1:]
-        inside = (x - GOALS[:, 0]) ** 2 + (y - GOALS[:, 1]) ** 2 < GOAL_RADIUS**2
-        reward: Array = inside @ VALUES - self.penalty * np.abs(action).sum(axis=1)
+    def reward(self, index: int, action: Array, positions: Array) -> Array:
+        """Of the agent at `index`, for a batch of its actions and of everyone's positions, (n, agents, 2)."""
+        x, y = positions[:, index, :1], positions[:, index, 1:]
+        paid = (x - GOALS[:, 0]) ** 2 + (y - GOALS[:, 1]) ** 2 < GOAL_RADIUS**2
+        if self.exclusive:
+            rows, goals = paid.nonzero()
+            paid[rows, goals] = ((positions[rows] - GOALS[goals, None]) ** 2).sum(2).argmin(1) == index
+        reward: Array = paid @ VALUES - self.penalty * np.abs(action).sum(axis=1)
         return reward
 
 
 class GoalCollection(ParallelEnv[str, Array, Array]):
     """Each agent moves by gain ⊙ action. `seed` draws the gains; the seed of `reset` drives the noise."""
-
-    metadata: ClassVar[dict[str, Any]] = {"name": "goal-collection", "render_modes": []}  # type: ignore[misc]
 
     def __init__(self, agents: int = 5, seed: int = 0, **options: Any) -> None:
         self.options = Options.model_validate(options, context=agents)
@@ -55,6 +57,8 @@ class GoalCollection(ParallelEnv[str, Array, Array]):
         self.starts = START_RADIUS * np.stack([np.cos(angles), np.sin(angles)], axis=1)
 
         self.possible_agents = [f"agent_{i}" for i in range(agents)]
+        moves = {name: [2 * i, 2 * i + 1] for i, name in enumerate(self.possible_agents)}
+        self.metadata = {"name": "goal-collection", "render_modes": [], "moves": moves}
         self.observation_spaces = {name: Box(-EDGE, EDGE, (2,), np.float64) for name in self.possible_agents}
         self.action_spaces = {name: Box(-1.0, 1.0, (2,), np.float64) for name in self.possible_agents}
         self.state_space = Box(-EDGE, EDGE, (2 * agents,), np.float64)
@@ -79,16 +83,16 @@ class GoalCollection(ParallelEnv[str, Array, Array]):
 
     def step(self, actions: Arrays) -> tuple[Any, Any, Any, Any, Any]:
         action = np.clip([actions[name] for name in self.possible_agents], -1.0, 1.0)
-        before = self._positions
-        noise = self._rng.normal(0.0, self.options.noise, before.shape)
-        self._positions = np.clip(before + self.gains * action + noise, -EDGE, EDGE)
+        noise = self._rng.normal(0.0, self.options.noise, action.shape)
+        self._positions = np.clip(self._positions + self.gains * action + noise, -EDGE, EDGE)
+        rewards = [self.options.reward(i, own[None], self._positions[None]).item() for i, own in enumerate(action)]
         self._time += 1
         over = self._time >= self.options.horizon
         if over:
             self.agents = []
         return (
             self._by_agent(self._positions.copy()),
-            self._by_agent(self.options.reward(before, action, self._positions).tolist()),
+            self._by_agent(rewards),
             dict.fromkeys(self.possible_agents, False),
             dict.fromkeys(self.possible_agents, over),
             {name: {} for name in self.possible_agents},
@@ -96,21 +100,3 @@ class GoalCollection(ParallelEnv[str, Array, Array]):
 
     def _by_agent(self, rows: Any) -> dict[str, Any]:
         return dict(zip(self.possible_agents, rows, strict=True))
-
-
-def known_reward(**options: Any) -> RewardFunction:
-    return Options(**options).reward
-
-
-TASK = Task(
-    make=GoalCollection,
-    options=Options,
-    reward=known_reward,
-    kernels={
-        "dynamics": (Term("linear", ("action",)),),
-        "reward": (
-            Term("rbf", ("next_observation",), grid=29, lengthscale=0.6),
-            Term("rbf", ("action",), grid=7, lengthscale=0.4),
-        ),
-    },
-)

@@ -1,0 +1,117 @@
+"""Which pools a team keeps, who feeds each with what, and how they make up one agent's world."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Mapping
+
+import numpy as np
+
+from agent.model.heads import DEFAULT_KERNELS
+from agent.model.joint import JointWorld, Payer
+from agent.model.kernel import Kernel
+from agent.model.pool import Pool, PooledModel
+from agent.model.team import Team
+from agent.model.world import World
+from agent.transitions import Transitions
+from ogmarl.arrays import Arrays, nested, under
+from ogmarl.groups import Group, find_groups
+from ogmarl.spaces import Space, Spaces
+from ogmarl.tasks import RewardFunction, load_task
+from ogmarl.topology.schema import Topology
+
+Random = Callable[[str], np.random.Generator]
+
+
+class Layout(ABC):
+    def __init__(
+        self, topology: Topology, name: str, spaces: Mapping[str, Spaces], rewards: Mapping[str, RewardFunction]
+    ) -> None:
+        self._topology, self._name, self._spaces, self._rewards = topology, name, spaces, rewards
+        task = load_task(topology.env.id)
+        self._shipped = task.kernels if task else {}
+        self._pools: list[tuple[Group, Pool]] = []
+
+    @abstractmethod
+    def fit(self, team: Team, own: Transitions, rng: Random) -> World:
+        """Agree with the team on every pool."""
+
+    def snapshot(self) -> Arrays:
+        arrays: Arrays = {}
+        for i, (_, pool) in enumerate(self._pools):
+            arrays |= nested(f"pool.{i}", pool.snapshot())
+        return arrays
+
+    def restore(self, arrays: Arrays) -> None:
+        for i, (_, pool) in enumerate(self._pools):
+            pool.restore(under(f"pool.{i}", arrays))
+
+    def _add(self, group: Group, heads: Collection[str]) -> tuple[Group, Pool]:
+        terms = {**DEFAULT_KERNELS, **self._shipped}
+        kernels = {
+            head: Kernel(terms[head], group.spaces) for head in heads if not (head == "reward" and self._rewards)
+        }
+        self._pools.append((group, Pool(kernels, self._topology.model.points)))
+        return self._pools[-1]
+
+    def _fit(self, team: Team, group: Group, pool: Pool, own: Transitions, rng: Random) -> PooledModel:
+        return pool.fit(team, own if self._name in group.members else Transitions.none(group.spaces), rng)
+
+
+class Local(Layout):
+    """Like agents pool all heads. A model-free agent has none, and keeps only the scales of its data."""
+
+    def __init__(
+        self, topology: Topology, name: str, spaces: Mapping[str, Spaces], rewards: Mapping[str, RewardFunction]
+    ) -> None:
+        super().__init__(topology, name, spaces, rewards)
+        for group in find_groups(topology, spaces):
+            self._add(group, () if topology.is_model_free else DEFAULT_KERNELS)
+
+    def fit(self, team: Team, own: Transitions, rng: Random) -> World:
+        for group, pool in self._pools:
+            pooled = self._fit(team, group, pool, own, rng)
+            if self._name in group.members:
+                world = World(pooled, own, self._rewards.get(self._name))
+        return world
+
+
+class Joint(Layout):
+    """Each agent explains what it moves, from the state and its own action, and all keep everyone's heads.
+
+    The zeros that the paper pads an action with would be constant columns of such a head, so they are left out.
+    A task's own reward kernel is over an agent's own part of the state, and there all agents pool the reward.
+    """
+
+    def __init__(
+        self, topology: Topology, name: str, spaces: Mapping[str, Spaces], rewards: Mapping[str, RewardFunction]
+    ) -> None:
+        super().__init__(topology, name, spaces, rewards)
+        alone = {agent: Group([agent], spaces[agent]) for agent in topology.names}
+        self._movers = {agent: self._add(group, ["dynamics"]) for agent, group in alone.items()}
+        self._columns: dict[str, list[int] | slice] = dict.fromkeys(alone, slice(None))
+        paid = list(alone.values())
+        if "reward" in self._shipped and not rewards:
+            self._columns = {agent: list(spaces[agent].moves) for agent in alone}
+            state, columns = spaces[name].observation, self._columns[name]
+            part = Space.box(state.low[columns], state.high[columns])
+            paid = [Group(topology.names, Spaces(observation=part, action=spaces[name].action))]
+        self._payers = [self._add(group, ["reward", "ending"]) for group in paid]
+
+    def fit(self, team: Team, own: Transitions, rng: Random) -> World:
+        state, following = own.observation, own.next_observation
+        moved = own.seen_as(own.spaces, state, np.where(own.spaces.focus, following, state))
+        movers = {agent: self._fit(team, *mover, moved, rng) for agent, mover in self._movers.items()}
+        payers, columns = {}, self._columns[self._name]
+        for group, pool in self._payers:
+            seen = own.seen_as(group.spaces, state[:, columns], following[:, columns])
+            pooled = self._fit(team, group, pool, seen, rng)
+            for agent in group.members:
+                world = World(pooled, Transitions.none(group.spaces), self._rewards.get(agent))
+                payers[agent] = Payer(world, self._columns[agent])
+        return JointWorld(self._name, self._spaces, movers, payers)
+
+
+def new_layout(
+    topology: Topology, name: str, spaces: Mapping[str, Spaces], rewards: Mapping[str, RewardFunction]
+) -> Layout:
+    kind = Joint if topology.sees_state and not topology.is_model_free else Local
+    return kind(topology, name, spaces, rewards)

@@ -1,0 +1,64 @@
+"""Means over seeds with their intervals, and regret."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from orchestrator.report.runs import Arm, Run
+
+Row = dict[str, Any]
+NEAR_OPTIMUM = 0.95
+
+
+class Estimate(NamedTuple):
+    mean: float
+    margin: float  # half of the mean's 95% interval, by Student's t; 0 for a single value
+
+    @classmethod
+    def of(cls, values: Sequence[float]) -> "Estimate":
+        count = len(values)
+        margin = stdtrit(count - 1, 0.975) * np.std(values, ddof=1) / math.sqrt(count) if count > 1 else 0
+        return cls(math.fsum(values) / count, float(margin))
+
+    def __str__(self) -> str:
+        return number(self.mean) + (f" ± {number(self.margin, 2)}" if self.margin else "")
+
+
+def number(value: float, digits: int = 4) -> str:
+    return f"{value:,.0f}" if 10**digits <= abs(round(value)) < 1e9 else f"{value:.{digits}g}"
+
+
+def curve(arm: Arm, value: Callable[[Row], float | None]) -> dict[float, Estimate]:
+    """By real steps, over the runs that have a value there."""
+    values: dict[float, list[float]] = {}
+    for row in (row for run in arm.runs for row in run.rows):
+        if (found := value(row)) is not None and math.isfinite(found):
+            values.setdefault(row["steps"], []).append(found)
+    return {steps: Estimate.of(values[steps]) for steps in sorted(values)}
+
+
+def add_regret(runs: Sequence[Run]) -> None:
+    """Gives each row the sum, over the episodes so far, of what the evaluated policy fell short of the best.
+
+    The best is the task's optimum, or else the highest return of that task in any of the runs.
+    """
+    highest: dict[str, float] = {}
+    for run in runs:
+        highest[run.task] = max([highest.get(run.task, -math.inf), *(row["eval_return"] for row in run.rows)])
+    for run in runs:
+        total, steps = 0.0, 0
+        for in_force, row in zip(run.rows[:1] + run.rows, run.rows, strict=False):
+            best = highest[run.task] if row.get("optimal_return") is None else row["optimal_return"]
+            total += (best - in_force["eval_return"]) * (row["steps"] - steps) / in_force["episode_steps"]
+            row["regret"], steps = total, row["steps"]
+
+
+def share_of_optimum(row: Row) -> float | None:
+    return 100 * row["eval_return"] / row["optimal_return"] if row.get("optimal_return") else None
+
+
+def steps_to_near_optimum(run: Run) -> int | None:
+    return next((row["steps"] for row in run.rows if (share_of_optimum(row) or 0) >= 100 * NEAR_OPTIMUM), None)

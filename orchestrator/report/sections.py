@@ -1,0 +1,196 @@
+"""What the report says of a set of runs."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from ogmarl.graph import Network
+from orchestrator.report import pictures
+from orchestrator.report.canvas import Axis
+from orchestrator.report.estimates import (
+    NEAR_OPTIMUM,
+    Estimate,
+    Row,
+    add_regret,
+    curve,
+    number,
+    share_of_optimum,
+    steps_to_near_optimum,
+)
+from orchestrator.report.page import Figure, Page, Section
+from orchestrator.report.runs import Arm, Run, flattened, group
+
+Value = Callable[[Row], float | None]
+PHASES = ("start", "collect", "gossip", "improve", "evaluate")
+TEAM_RETURN = Axis("the team's return (sum over agents)")
+INTERVALS = "Lines are means over seeds; bands and ± are 95% intervals of the mean (Student's t)."
+
+
+def write_report(runs: Sequence[Run], folder: Path, title: str = "", lead: Sequence[Section] = ()) -> Path:
+    """`lead` comes before the usual sections."""
+    add_regret(runs)
+    arms = group(runs)
+    title = title or f"{', '.join(dict.fromkeys(run.topology.env.id for run in runs))}: {_counted(runs)}"
+    sections = [*lead, _learning(arms), _gossip(arms), _model(arms), _time(arms)]
+    sections += [_run(run, is_open=len(runs) == 1) for run in runs]
+    rows = [
+        {"run": run.name, "settings": arm.label, "seed": run.topology.seed, **dict(flattened(row))}
+        for arm in arms
+        for run in arm.runs
+        for row in run.rows
+    ]
+    warnings = [_unfinished(run) for run in runs if not run.is_finished]
+    return Page(title, [each for each in sections if each.figures or each.text], rows, warnings).write(folder)
+
+
+def chart(name: str, title: str, arms: Sequence[Arm], value: Value, up: Axis, caption: str = "") -> list[Figure]:
+    """Against real steps. There is none if no run has the value."""
+    lines = {arm.label: curve(arm, value) for arm in arms}
+    ends = [max(line) for line in lines.values() if line]
+    if not ends:
+        return []
+    runs, guides = [run for arm in arms for run in arm.runs if run.rows], {}
+    optima = [best for run in runs if (best := _optimum(run.rows[0])) is not None]
+    if up is TEAM_RETURN and optima and len({run.task for run in runs}) == 1:
+        span = [min(min(line) for line in lines.values() if line), max(ends)]
+        guides["optimum"] = dict.fromkeys(span, Estimate(Estimate.of(optima).mean, 0))
+    svg = pictures.curves(title, lines, Axis("real steps", log=max(ends) > 4 * min(ends)), up, guides)
+    return [Figure(name, svg, caption)]
+
+
+def key(name: str) -> Value:
+    return lambda row: row.get(name)
+
+
+def regret_chart(name: str, title: str, arms: Sequence[Arm]) -> list[Figure]:
+    known = all(_optimum(row) is not None for arm in arms for run in arm.runs for row in run.rows)
+    best = "the optimum" if known else "the highest return in these runs, since the optimum is not known"
+    caption = f"The sum over episodes of what the evaluated policies fell short of {best}."
+    return chart(name, title, arms, key("regret"), Axis("the team's cumulative regret"), caption)
+
+
+def _optimum(row: Row) -> float | None:
+    return row.get("optimal_return")
+
+
+def _counted(runs: Sequence[Run]) -> str:
+    return runs[0].name if len(runs) == 1 else f"{len(runs)} runs"
+
+
+def _unfinished(run: Run) -> str:
+    status = run.status
+    state = {"running": "is still running", "failed": "failed", "stopped": "is unfinished"}[status["state"]]
+    cause = f"\n{status['failure']}" if status["state"] == "failed" else ""
+    return f"{run.name} {state}, at step {status['steps']} of {status['total_steps']}. What it has is shown.{cause}"
+
+
+def _outcome(arm: Arm) -> dict[str, object]:
+    finished = [run for run in arm.runs if run.is_finished]
+
+    def last(value: Value) -> object:
+        values = [found for run in finished if (found := value(run.rows[-1])) is not None]
+        return Estimate.of(values) if values else "–"
+
+    reached = [steps for run in finished if (steps := steps_to_near_optimum(run)) is not None]
+    soon = (
+        Estimate.of(reached) if reached and len(reached) == len(finished) else f"{len(reached)} of {len(finished)} did"
+    )
+    return {
+        "Settings": arm.label,
+        "Finished runs": f"{len(finished)} of {len(arm.runs)}",
+        "Real steps": number(arm.runs[0].topology.steps),
+        "Team's final return": last(key("eval_return")),
+        "% of optimum": last(share_of_optimum),
+        f"Steps to {NEAR_OPTIMUM:.0%}": "–" if last(share_of_optimum) == "–" else soon,
+        "Team's regret": last(key("regret")),
+        "Updates per agent": last(lambda row: row["updates"] / len(row["agent_returns"])),
+        "Seconds": last(key("seconds")),
+    }
+
+
+def _learning(arms: Sequence[Arm]) -> Section:
+    table = [_outcome(arm) for arm in arms]
+    columns = [column for column in table[0] if any(row[column] != "–" for row in table)]
+    evaluated = "The saved policies, in episodes that feed no learning."
+    figures = [
+        *chart("return", "Return in evaluation", arms, key("eval_return"), TEAM_RETURN, evaluated),
+        *regret_chart("regret", "Regret", arms),
+        *chart("training", "Return in training", arms, key("train_return"), TEAM_RETURN, "While exploring."),
+    ]
+    text = f"Returns are the team's, the sum over its agents, unless one agent is named. {INTERVALS}"
+    return Section("Learning", text, [{column: row[column] for column in columns} for row in table], figures)
+
+
+def _gossip(arms: Sequence[Arm]) -> Section:
+    gossips = [arm if not arm.runs[0].topology.is_model_free else Arm(arm.label, []) for arm in arms]
+    topologies = {repr((t.graph, t.names)): t for arm in gossips for t in (run.topology for run in arm.runs)}
+    figures = []
+    for i, topology in enumerate(topologies.values()):
+        network = Network.of(topology)
+        svg = pictures.graph(f"Graph: {topology.graph.name or 'given edges'}", network)
+        caption = f"{len(network.names)} agents, {network.graph.number_of_edges()} edges. Numbers are mixing weights."
+        figures.append(Figure(f"graph-{i + 1}", svg, caption))
+    error = "The largest error in the weight of an agent's statistics. Exact sums are drawn at 1e-17."
+    figures += chart("consensus", "Consensus error", gossips, key("consensus_error"), Axis("error", True), error)
+    everything = "With the exchanges that agree on scales, kernels and policies."
+    figures += chart("rounds", "Gossip rounds", gossips, key("gossip_rounds"), Axis("rounds so far"), everything)
+    figures += chart("bytes", "Gossip traffic", gossips, lambda row: row["gossip_bytes"] / 1e6, Axis("MB so far"))
+    return Section("Gossip", figures=figures)
+
+
+def _model(arms: Sequence[Arm]) -> Section:
+    def error(row: Row) -> float | None:
+        return row["model_error"] / row["no_change_error"] if row.get("no_change_error") else None
+
+    def coverage(row: Row) -> float | None:
+        return None if row.get("model_coverage") is None else 100 * row["model_coverage"]
+
+    fresh, spread = "On transitions that the model had not seen.", Axis("share of a step's deviation", True)
+    figures = [
+        *chart("error", "Squared error", arms, error, Axis('share of that of "no change"', True), fresh),
+        *chart("calibration", "Calibration", arms, coverage, Axis("% inside the 95% intervals"), fresh),
+        *chart("uncertainty", "Uncertainty", arms, key("model_uncertainty"), spread, "The predicted deviation."),
+    ]
+    return Section("Model", figures=figures)
+
+
+def _time(arms: Sequence[Arm]) -> Section:
+    spent = {arm.label: [run.rows[-1]["phase_seconds"] for run in arm.runs if run.rows] for arm in arms}
+    stacks = {
+        label: [Estimate.of([run.get(phase, 0) for run in runs]).mean for phase in PHASES]
+        for label, runs in spent.items()
+        if runs
+    }
+    outages = [
+        {
+            "Run": run.name,
+            "Agent": outage.name,
+            "Down at": f"{outage.began:%Y-%m-%d %H:%M:%S}",
+            "For": f"{(outage.ended - outage.began).total_seconds():.1f} s" if outage.ended else "not back",
+            "Steps": f"{outage.step} to {outage.until_step if outage.ended else run.status['steps']}",
+            "Cause": outage.cause,
+        }
+        for arm in arms
+        for run in arm.runs
+        for outage in run.folder.outages()
+    ]
+    caption = "Wall time, as a mean over seeds. Gossip includes fitting the model."
+    figures = (
+        [Figure("time", pictures.bars("Time in each phase", stacks, PHASES, "seconds"), caption)] if stacks else []
+    )
+    return Section("Time and faults", "Agents that were down:" if outages else "No agent was down.", outages, figures)
+
+
+def _run(run: Run, is_open: bool) -> Section:
+    figures = []
+    if run.rows:
+        lines = {
+            name: {row["steps"]: Estimate(row["agent_returns"][name], 0) for row in run.rows}
+            for name in run.topology.names[:32]
+        }
+        svg = pictures.curves("Each agent's return", lines, Axis("real steps"), Axis("one agent's return"))
+        figures.append(Figure(f"agents-{run.name}", svg, "In evaluation."))
+    if replay := run.folder.replay():
+        svg = pictures.episode(f"The {'final' if run.is_finished else 'latest'} episode", replay)
+        figures.append(Figure(f"replay-{run.name}", svg, "A replay from the last evaluation.", replay.steps))
+    text = f"{run.topology.algorithm} on {run.topology.env.id}, seed {run.topology.seed}: {run.status['state']}."
+    return Section(f"Run {run.name}", text, (), figures, is_open)

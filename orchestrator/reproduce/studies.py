@@ -1,0 +1,89 @@
+"""`orchestrator reproduce`: the studies, and for those that are sweeps, their arms and figures."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ogmarl.errors import BadInput, printable
+from ogmarl.topology.schema import suggest
+from orchestrator import sweep
+from orchestrator.report import pictures
+from orchestrator.report.estimates import add_regret
+from orchestrator.report.page import Figure, Section
+from orchestrator.report.runs import Run, group
+from orchestrator.report.sections import INTERVALS, TEAM_RETURN, chart, key, regret_chart, write_report
+from orchestrator.reproduce import consensus
+from orchestrator.sweep import Variant
+
+HERE = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Study:
+    """A sweep over the topology that bears its name."""
+
+    title: str
+    minutes: float  # for each seed, on two cores
+    variants: Sequence[Variant]
+    figures: Callable[[Sequence[Run]], Section]
+
+
+def _learning(runs: Sequence[Run]) -> Section:
+    penalised = [run for run in runs if run.topology.env.options["penalty"]]
+    free = [run for run in runs if run not in penalised]
+    figures = [
+        *chart("fig4", "Fig. 4: without the action penalty", group(free), key("eval_return"), TEAM_RETURN),
+        *chart("fig5", "Fig. 5: with the action penalty", group(penalised), key("eval_return"), TEAM_RETURN),
+        *regret_chart("fig6", "Fig. 6: regret, with the penalty", group(penalised)),
+    ]
+    for number, title, among, algorithm, frame in [
+        (8, "the start", penalised, "og-marl", 0),
+        (9, "the end, without optimism", penalised, "mb-marl", -1),
+        (10, "the end, with optimism", penalised, "og-marl", -1),
+        (11, "the end, with sac and no penalty", free, "sac", -1),
+    ]:
+        run = next((run for run in among if run.topology.algorithm == algorithm), None)
+        if run and (replay := run.folder.replay()):
+            figures.append(Figure(f"fig{number}", pictures.episode(f"Fig. {number}: {title}", replay, frame), run.name))
+    text = (
+        "As in the paper, policies see the shared state, and the two model-based methods are given the reward "
+        f"function. sac gets ten times their steps. {INTERVALS}"
+    )
+    return Section("The paper's figures", text, (), figures)
+
+
+def _optimism(runs: Sequence[Run]) -> Section:
+    text = f"The reward is learned: given it, agents have nothing to be unsure of after one cycle. {INTERVALS}"
+    return Section("The paper's figure", text, (), regret_chart("fig7", "Fig. 7: regret by optimism", group(runs)))
+
+
+STUDIES = {
+    "learning": Study(
+        "OG-MARL: learning",
+        4,
+        [
+            Variant([f"algorithm={name}", f"env.options.penalty={penalty}"], ["steps=3000"] if name == "sac" else [])
+            for penalty in ("true", "false")
+            for name in ("og-marl", "mb-marl", "sac")
+        ],
+        _learning,
+    ),
+    "optimism": Study("OG-MARL: optimism", 5, [Variant([f"optimism.scale={x}"]) for x in (0, 1, 10)], _optimism),
+}
+
+
+def reproduce(name: str, out: Path, seeds: Sequence[int], overrides: Sequence[str], jobs: int | None) -> None:
+    if name.lower() == "consensus":
+        if overrides:
+            raise BadInput("--set: consensus has no topology to override")
+        print("This takes a few seconds.", flush=True)
+        print(printable(f"Report: {consensus.write(seeds, out)}"))
+        return
+    if not (study := STUDIES.get(name.lower())):
+        raise BadInput(f"there is no study {name!r}; {suggest(name, ['consensus', *STUDIES])}")
+    minutes = f"about {study.minutes * len(seeds):.0f} minutes on two cores{', before --set' * bool(overrides)}"
+    print(f"This takes {minutes}. If it is interrupted, the same command goes on.", flush=True)
+    variants = [Variant(variant.varied, [*variant.fixed, *overrides]) for variant in study.variants]
+    runs = sweep.complete(sweep.prepare(HERE / f"{name.lower()}.yaml", variants, seeds, out), jobs)
+    add_regret(runs)
+    sweep.conclude(runs, write_report(runs, out, study.title, [study.figures(runs)]))
