@@ -14,7 +14,7 @@ run: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest -n 3 --dist worksteal --ignore tests/system
 
-# Needs root, Mosquitto, nftables, iproute2 and Slurm; .ci/run installs them.
+# Needs root, Mosquitto, nftables, iproute2, Slurm and Chromium; .ci/run installs them.
 test-system: .venv/installed-dev
 	$(BIN)/pytest -n 2 --dist worksteal tests/system
 

@@ -30,10 +30,11 @@ class Posterior:
         self._mean = basis.projector(self._vectors @ weights)
 
         # At the evidence's own optimum, σ² is the residual for each degree of freedom. Where the floor on the
-        # ridge holds it above that, this share of the variance is what the residuals bear out.
+        # ridge holds it above that, this share of the variance is what the residuals bear out. They
+        # flatter the fit, so only three quarters of that cut is taken, on a log scale.
         residual = statistics.square - (weights * (2 * cross - values[:, None] * weights)).sum(0)
         freedom = statistics.count - values @ self._covariance / self.noise
-        self._borne_out = np.clip(residual / np.maximum(freedom, 1) / self.noise, 1e-6, 1)
+        self._borne_out = np.clip(residual / np.maximum(freedom, 1) / self.noise, 1e-8, 1) ** 0.75
 
     def mean(self, x: Array) -> Array:
         """Shape (n, p)."""
@@ -43,9 +44,9 @@ class Posterior:
         """Of the function, without the noise. Shape (n, p). `strictness` weighs the formula's first term."""
         return _in_chunks(lambda rows: self._variance(rows, strictness), x)
 
-    def observed_variance(self, x: Array) -> Array:
-        """Of a new observation around the mean. Shape (n, p)."""
-        variance: Array = (self.variance(x) + self.noise) * self._borne_out
+    def observed_variance(self, x: Array, noisy: Array | bool = True) -> Array:
+        """Of a new observation around the mean, with the noise of the `noisy` outputs. Shape (n, p)."""
+        variance: Array = (self.variance(x) + self.noise * noisy) * self._borne_out
         return variance
 
     @cached_property

@@ -43,9 +43,9 @@ class World:
     def step_deviation(self, observation: Array, action: Array) -> Array:
         """The standard deviation of an observed next observation around `step`."""
         x = np.concatenate([observation, action], axis=1)
-        variance = self._heads["dynamics"].observed_variance(x)
+        variance = self._heads["dynamics"].observed_variance(x, ~self._corrected)
         if self._correction:
-            variance = np.where(self._corrected, self._correction.observed_variance(x), variance)
+            variance += self._corrected * self._correction.observed_variance(x)
         deviation: Array = np.sqrt(variance) * self.moments.deviation["dynamics"]
         return deviation
 

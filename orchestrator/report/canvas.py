@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from ogmarl.errors import printable
 
-WIDTH, LEFT, RIGHT, TOP = 420, 58, 404, 34
+WIDTH, LEFT, RIGHT, TOP = 420, 62, 404, 34
 INK, FAINT = "#222", "#e4e4e4"
 COLOURS = (
     "#0072b2",
@@ -37,6 +37,7 @@ def shortened(text: str, length: int) -> str:
 class Axis:
     label: str
     log: bool = False
+    includes: tuple[float, ...] = ()
 
 
 class Scale:
@@ -44,9 +45,10 @@ class Scale:
 
     def __init__(self, axis: Axis, values: Iterable[float], pixels: tuple[float, float], margin: float = 0.04) -> None:
         self.axis, self._pixels = axis, pixels
-        places = [self._place(value) for value in values]
+        places = [self._place(value) for value in (*values, *axis.includes)]
         low, high = min(places), max(places)
-        room = margin * (high - low) if high - low > 1e-9 * abs(high) else 0.5 if axis.log else abs(high) / 10 or 1
+        room = margin * (high - low) if high - low > 1e-9 * abs(high) else abs(high) / 10 or 1
+        room = max(room, 1 - (high - low) / 2) if axis.log else room  # at least two powers of ten
         self._low, self._high = low - room, high + room
 
     def __call__(self, value: float) -> float:
@@ -54,10 +56,8 @@ class Scale:
         return round(self._pixels[0] + share * (self._pixels[1] - self._pixels[0]), 1)
 
     def ticks(self) -> list[float]:
-        if self.axis.log and self._high - self._low >= 1.5:
-            return [10.0**power for power in _round_numbers(self._low, self._high, least=1)]
         if self.axis.log:
-            return [tick for tick in _round_numbers(10**self._low, 10**self._high) if tick > 0]
+            return [10.0**power for power in _round_numbers(self._low, self._high, least=1)]
         return _round_numbers(self._low, self._high)
 
     def _place(self, value: float) -> float:
@@ -68,6 +68,13 @@ def _round_numbers(low: float, high: float, least: float = 0) -> list[float]:
     rough = max((high - low) / 6, least)
     step = next(size for factor in (1, 2, 5, 10) if (size := factor * 10 ** math.floor(math.log10(rough))) >= rough)
     return [i * step for i in range(math.ceil(low / step), math.floor(high / step) + 1)]
+
+
+def _written(tick: float) -> str:
+    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if max(size, 1e4) <= abs(tick) < 1e12:
+            return f"{tick / size:g}{suffix}"
+    return f"{tick:g}".replace("e-0", "e-")
 
 
 class Canvas:
@@ -95,13 +102,13 @@ class Canvas:
     def axes(self, across: Scale, up: Scale | None) -> None:
         for tick in across.ticks():
             self.line([(across(tick), TOP), (across(tick), self.bottom)], stroke=FAINT)
-            self.text(across(tick), self.bottom + 15, f"{tick:g}")
+            self.text(across(tick), self.bottom + 15, _written(tick), font_size=11)
         self.text((LEFT + RIGHT) / 2, self.bottom + 31, across.axis.label)
         self._height += 36
         if up:
             for tick in up.ticks():
                 self.line([(LEFT, up(tick)), (RIGHT, up(tick))], stroke=FAINT)
-                self.text(LEFT - 4, up(tick) + 4, f"{tick:g}", "end", font_size=11)
+                self.text(LEFT - 4, up(tick) + 4, _written(tick), "end", font_size=11)
             self.text(-(TOP + self.bottom) / 2, 13, up.axis.label, transform="rotate(-90)")
 
     def legend(self, entries: list[tuple[str, dict[str, str]]]) -> None:
@@ -109,7 +116,7 @@ class Canvas:
         x = math.inf
         for label, stroke in entries[:LEGEND_ENTRIES]:
             lines = wrap(shortened(label, 160), 54) or [""]
-            width = 36 + 6.8 * len(lines[0])
+            width = 32 + 6.6 * len(lines[0])
             if x + width > WIDTH or len(lines) > 1:
                 x, self._height = 14, self._height + 16
             self.line([(x, self._height - 4), (x + 18, self._height - 4)], stroke_width=3, **stroke)

@@ -24,7 +24,11 @@ class Estimate(NamedTuple):
         return cls(math.fsum(values) / count, float(margin))
 
     def __str__(self) -> str:
-        return number(self.mean) + (f" ± {number(self.margin, 2)}" if self.margin else "")
+        """With as many digits as the margin leaves meaningful."""
+        if self.margin <= 1e-6 * abs(self.mean):
+            return number(self.mean)
+        digits = 2 + max(0, math.floor(math.log10(abs(self.mean) or self.margin)) - math.floor(math.log10(self.margin)))
+        return f"{number(self.mean, digits)} ± {number(self.margin, 2)}"
 
 
 def number(value: float, digits: int = 4) -> str:

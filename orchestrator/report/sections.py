@@ -21,7 +21,7 @@ from orchestrator.report.runs import Arm, Run, flattened, group
 
 Value = Callable[[Row], float | None]
 PHASES = ("start", "collect", "gossip", "improve", "evaluate")
-TEAM_RETURN = Axis("the team's return (sum over agents)")
+TEAM_RETURN = Axis("the team's return")
 INTERVALS = "Lines are means over seeds; bands and ± are 95% intervals of the mean (Student's t)."
 
 
@@ -65,7 +65,7 @@ def regret_chart(name: str, title: str, arms: Sequence[Arm]) -> list[Figure]:
     known = all(_optimum(row) is not None for arm in arms for run in arm.runs for row in run.rows)
     best = "the optimum" if known else "the highest return in these runs, since the optimum is not known"
     caption = f"The sum over episodes of what the evaluated policies fell short of {best}."
-    return chart(name, title, arms, key("regret"), Axis("the team's cumulative regret"), caption)
+    return chart(name, title, arms, key("regret"), Axis("the team's cumulative regret", includes=(0,)), caption)
 
 
 def _optimum(row: Row) -> float | None:
@@ -129,7 +129,7 @@ def _gossip(arms: Sequence[Arm]) -> Section:
         svg = pictures.graph(f"Graph: {topology.graph.name or 'given edges'}", network)
         caption = f"{len(network.names)} agents, {network.graph.number_of_edges()} edges. Numbers are mixing weights."
         figures.append(Figure(f"graph-{i + 1}", svg, caption))
-    error = "The largest error in the weight of an agent's statistics. Exact sums are drawn at 1e-17."
+    error = "The largest error in the weight of an agent's statistics. None at all is drawn as 1e-17."
     figures += chart("consensus", "Consensus error", gossips, key("consensus_error"), Axis("error", True), error)
     everything = "With the exchanges that agree on scales, kernels and policies."
     figures += chart("rounds", "Gossip rounds", gossips, key("gossip_rounds"), Axis("rounds so far"), everything)
@@ -147,7 +147,9 @@ def _model(arms: Sequence[Arm]) -> Section:
     fresh, spread = "On transitions that the model had not seen.", Axis("share of a step's deviation", True)
     figures = [
         *chart("error", "Squared error", arms, error, Axis('share of that of "no change"', True), fresh),
-        *chart("calibration", "Calibration", arms, coverage, Axis("% inside the 95% intervals"), fresh),
+        *chart(
+            "calibration", "Calibration", arms, coverage, Axis("% inside the 95% intervals", includes=(80, 100)), fresh
+        ),
         *chart("uncertainty", "Uncertainty", arms, key("model_uncertainty"), spread, "The predicted deviation."),
     ]
     return Section("Model", figures=figures)
@@ -193,4 +195,4 @@ def _run(run: Run, is_open: bool) -> Section:
         svg = pictures.episode(f"The {'final' if run.is_finished else 'latest'} episode", replay)
         figures.append(Figure(f"replay-{run.name}", svg, "A replay from the last evaluation.", replay.steps))
     text = f"{run.topology.algorithm} on {run.topology.env.id}, seed {run.topology.seed}: {run.status['state']}."
-    return Section(f"Run {run.name}", text, (), figures, is_open)
+    return Section(f"Run: {run.name}", text, (), figures, is_open)

@@ -13,6 +13,7 @@ from agent.model.world import World
 from agent.transitions import Transitions
 from ogmarl.codec import encode_array
 from ogmarl.policy import Encoder
+from ogmarl.topology.schema import PolicySettings
 from tests.support.teams import (
     assert_exact,
     box_spaces,
@@ -140,7 +141,8 @@ def test_a_termination_ends_the_value_and_a_time_limit_does_not(ending):
     data.rows[:, -3 if ending == "terminated" else -2] = over
     data.rows[:, -1] = 200 * over
     identity = Encoder(np.zeros(1), np.ones(1), np.zeros((1, 0)), np.zeros(0))
-    batch = Imagination(world_of(data), data, rng).batch(2000, identity, lambda s, _: 0 * s[:, :1], observation, 0)
+    imagination = Imagination(world_of(data), data, PolicySettings(), rng)
+    batch = imagination.batch(2000, identity, lambda s, _: 0 * s[:, :1], observation, 0)
     beyond, before = (
         (batch.next_state[:, 0] > 0.6) & (batch.next_state[:, 0] < 1),
         np.abs(batch.next_state[:, 0]) < 0.3,

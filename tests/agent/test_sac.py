@@ -3,7 +3,9 @@ import pytest
 import torch
 
 from agent.adam import Adam
-from agent.sac.learner import BATCH, Batch, Sac
+from agent.sac.learner import Batch, Sac
+
+BATCH = 128
 
 
 def through(layers, x):
@@ -14,7 +16,8 @@ def through(layers, x):
 
 def test_the_explicit_gradients_equal_autograds(monkeypatch):
     rng = np.random.default_rng(0)
-    sac = Sac(inputs=5, actions=2, width=16, rng=rng)
+    sac = Sac(inputs=5, actions=2, width=16, tau=0.05, rng=rng)
+    sac.set_rate(3e-3)
     sac.targets.parameters += rng.normal(0, 0.1, sac.targets.parameters.shape)
     batch = Batch(*(rng.random(shape, np.float32) for shape in [(32, 7), 32, 32, (32, 5)]))
     actor, critics, targets = (
@@ -53,7 +56,8 @@ def test_adam_follows_torchs():
 @pytest.mark.parametrize("discount", [0.0, 0.5])
 def test_it_finds_the_best_action_and_its_value(discount):
     rng = np.random.default_rng(0)
-    sac = Sac(inputs=2, actions=1, width=32, rng=rng)
+    sac = Sac(inputs=2, actions=1, width=32, tau=0.05, rng=rng)
+    sac.set_rate(3e-3)
     for _ in range(2500):
         state = np.float32(np.column_stack([rng.uniform(-1, 1, BATCH), np.ones(BATCH)]))
         action = np.float32(rng.uniform(-1, 1, (BATCH, 1)))

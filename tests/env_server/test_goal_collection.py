@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
-from benchmarks.optimum import best_plans
-from env_server.tasks.goal_collection import GoalCollection
+from env_server.tasks.goal_collection.optimum import best_plans
+from env_server.tasks.goal_collection.world import GoalCollection
 
 
 def play(env, act):
@@ -42,3 +42,22 @@ def test_the_optimum_is_reached_by_playing_its_plan(seed):
     played = play(env, lambda i, time: plans[i].action * (time < plans[i].steps))
     assert played == pytest.approx(sum(plan.value for plan in plans))
     assert 455 < played < 470
+
+
+def test_an_exclusive_goal_pays_only_the_nearest_agent_within_its_radius():
+    positions = np.array([[[2.3, -5], [2, -5.1], [-2, 0.6], [6, 0], [6, 0]]])
+
+    def rewards(**options):
+        return [GoalCollection(**options).options.reward(i, np.zeros((1, 2)), positions).item() for i in range(5)]
+
+    assert rewards() == [1, 1, 0, 0.5, 0.5]
+    assert rewards(exclusive=True) == [0, 1, 0, 0.5, 0]
+
+
+@pytest.mark.parametrize(("agents", "least", "most"), [(5, 370, 390), (12, 400, 490)])
+def test_the_optimal_assignment_sends_agents_to_different_goals(agents, least, most):
+    env = GoalCollection(agents, exclusive=True)
+    plans = best_plans(env)
+    best = sum(plan.value for plan in plans)
+    assert least < best < most
+    assert play(env, lambda i, time: plans[i].action * (time < plans[i].steps)) == pytest.approx(best, abs=1.1)

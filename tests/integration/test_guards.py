@@ -73,7 +73,7 @@ def test_gossip_is_taken_from_neighbours_alone(team):
 def test_phases_are_taken_from_the_orchestrator_alone(team):
     neighbour = holding(team, bundle(team, "agent.agent_1"))
     assert status(neighbour, lambda channel: MemberStub(channel).Finish(pb.Farewell())) == Code.PERMISSION_DENIED
-    assert status(neighbour, lambda channel: AgentStub(channel).Improve(pb.Moment())) == Code.PERMISSION_DENIED
+    assert status(neighbour, lambda channel: AgentStub(channel).Improve(pb.Meeting())) == Code.PERMISSION_DENIED
 
 
 def test_a_missing_foreign_or_expired_certificate_is_refused(team):

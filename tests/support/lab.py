@@ -142,3 +142,31 @@ class Awkward(ParallelEnv):
         self.agents = [name for name in actions if not (done[name] or over[name])]
         rewards = {name: -1e4 * np.abs(self.x[name]).sum() for name in actions}
         return {name: self.observe(name) for name in actions}, rewards, done, over, {}
+
+
+class Meeting(ParallelEnv):
+    """Two points on a line must meet. Each observes only itself, so they need the state. One drifts."""
+
+    def __init__(self, moves=None, has_state=True):
+        self.possible_agents, self.has_state = ["007", "b"], has_state
+        self.metadata = {"moves": moves} if moves else {}
+
+    def observation_space(self, agent):
+        return spaces.Discrete(1)
+
+    def action_space(self, agent):
+        return spaces.Box(-1, 1, (1,))
+
+    def state(self):
+        return self.x.copy() if self.has_state else super().state()
+
+    def reset(self, seed=None, options=None):
+        self.agents, self.time, self.x = list(self.possible_agents), 0, np.random.default_rng(seed).uniform(-3, 3, 2)
+        return dict.fromkeys(self.agents, 0), {}
+
+    def step(self, actions):
+        self.x += [0.5 * actions["007"][0], 0.3 * actions["b"][0] - 0.1 * self.x[1]]
+        self.time += 1
+        results = 0, -((self.x[0] - self.x[1]) ** 2), False, self.time >= 20, {}
+        self.agents = [] if self.time >= 20 else self.agents
+        return [dict.fromkeys(actions, result) for result in results]
