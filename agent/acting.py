@@ -13,7 +13,7 @@ from ogmarl.v1.step_pb2 import Action, Percept, Transition
 
 
 class Responder:
-    def __init__(self, session: str, spaces: Spaces, log: Log, act: Callable[[Array, int], Array]) -> None:
+    def __init__(self, session: str, spaces: Spaces, log: Log, act: Callable[[Array, int, int], Array]) -> None:
         self._session, self._spaces, self._log, self._act = session, spaces, log, act
         self._answer = Action()
 
@@ -27,7 +27,7 @@ class Responder:
             action = b""
             if percept.HasField("observation"):
                 observation = decode_array(percept.observation, self._spaces.observation.size, "an observation")
-                action = encode_array(self._act(observation, percept.step))
+                action = encode_array(self._act(observation, percept.step, percept.episode))
             self._answer = Action(
                 session=self._session,
                 sequence=percept.sequence,

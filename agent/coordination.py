@@ -4,9 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from agent.imagination import Imagination, survival
+from agent.imagination import Imagination
 from agent.model.joint import JointWorld
 from agent.model.team import Team, share_bytes
+from agent.simulation import survival
 from ogmarl.errors import BadPeer
 from ogmarl.policy import Policy
 

@@ -42,6 +42,7 @@ class Experience:
         # Looks 5 steps ahead in an episode of 25, and 20 in one of 50: nearer values are easier to learn.
         suited = float(np.clip(1 - 125 / self._episode**2, 0.5, DISCOUNT))
         self._discount = suited if settings.discount is None else settings.discount
+        self._horizon_share = 1 - self._discount  # of one step, in a value
 
         mean, deviation = moments.mean["any_reward"].item(), moments.deviation["any_reward"].item()
         if moments.mean["ending"][0] > 0:  # with terminations, shifting the reward would change the task
@@ -55,6 +56,11 @@ class Experience:
         unit, reward = rows.spaces.to_unit(rows.action), self._standardised(rows.reward)
         return self._batch(encoder(rows.observation), unit, reward, rows.terminated, encoder(rows.next_observation))
 
+    def near_box(self, observation: Array) -> Array:
+        """So that an unstable model cannot run away."""
+        low, high = self.box
+        return np.clip(observation, 2 * low - high, 2 * high - low)
+
     def _standardised(self, reward: Array) -> Array:
         standard: Array = (reward - self._reward_centre) / self._reward_scale
         return standard
@@ -62,7 +68,7 @@ class Experience:
     def _batch(self, state: Array, unit: Array, reward: Array, ending: Array, next_state: Array) -> Batch:
         columns = (
             np.concatenate([state, unit], axis=1),
-            VALUE_SCALE * (1 - self._discount) * reward,
+            VALUE_SCALE * self._horizon_share * reward,
             self._discount * (1.0 - ending),
             next_state,
         )

@@ -1,43 +1,22 @@
-"""Experience made up by the world model: short rollouts to learn from, long ones to judge a policy by."""
+"""What an OG-MARL agent imagines: where its rollouts start, and what a step is worth to each of its policies."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
-from agent.experience import Experience
 from agent.model.world import World
-from agent.sac.learner import Batch
+from agent.sac.learner import Batch, Sac
+from agent.simulation import LONGEST_REHEARSAL, Rehearsal, Simulation, survival
 from agent.transitions import Transitions
 from ogmarl.arrays import Array
 from ogmarl.policy import Encoder, Policy
 from ogmarl.topology.schema import PolicySettings
 
-RANDOM_ACTIONS = 0.3
 ANYWHERE = 0.8  # the share of rollouts that start anywhere in the box, if it has few dimensions
 AT_PRIZES = 0.25  # of those, the share that start where the reward is best
-LONGEST_REHEARSAL = 160
 REHEARSED_STEPS = 5120
 CONFIRMATIONS = 10  # about this many samples settle a promising reward
-FINEST_SPREAD = 0.02
-CAUTION = 5  # a doubt of one such part of the reward's spread costs the whole spread
 JITTER = 0.6  # of the data's spread, around a visited state
-
-
-@dataclass(frozen=True)
-class Rehearsal:
-    """Rewards are for one step, in units of the spread of the team's rewards."""
-
-    from_beginnings: float  # the mean reward of episodes that start where real ones have
-    spread: float  # of those rewards
-    from_elsewhere: float
-    visited: Array
-
-    def gain_over(self, other: "Rehearsal") -> float:
-        """A good policy's rewards vary far less than the data's, so its own episodes are judged more finely."""
-        near = (self.from_beginnings - other.from_beginnings) / np.clip(other.spread, FINEST_SPREAD, 1)
-        return float(near + self.from_elsewhere - other.from_elsewhere) / 2
 
 
 def novelty(*ignorance: Array) -> Array:
@@ -47,12 +26,7 @@ def novelty(*ignorance: Array) -> Array:
     return ratio
 
 
-def survival(ending: Array) -> Array:
-    """The chance that each step, along the first axis, is still taken."""
-    return np.cumprod(np.concatenate([np.ones_like(ending[:1]), 1 - ending[:-1]]), axis=0)
-
-
-class Imagination(Experience):
+class Imagination(Simulation):
     def __init__(self, world: World, own: Transitions, settings: PolicySettings, rng: np.random.Generator) -> None:
         super().__init__(world.moments, own, settings, rng)
         self.world = world
@@ -64,32 +38,19 @@ class Imagination(Experience):
         self.beginnings = rng.choice(beginnings, count)
         self._rehearsal_starts = np.concatenate([self.beginnings, self._starts(count, beginnings)])
 
-    def batch(
-        self,
-        size: int,
-        encoder: Encoder,
-        sample: Callable[[Array, np.random.Generator], Array],
-        visited: Array,
-        optimism: float,
-    ) -> Batch:
-        """About `size` transitions, in random order. `sample` gives actions in [−1, 1] for encoded states."""
+    def batch(self, size: int, encoder: Encoder, sac: Sac, visited: Array, bonus: float) -> Batch:
         observation, steps = self._starts(math.ceil(size / self._settings.rollout), visited), []
         state = encoder(observation)
         for _ in range(self._settings.rollout):
-            unit = sample(state, self.rng)
-            random = self.rng.random(len(unit)) < RANDOM_ACTIONS
-            unit[random] = self.rng.uniform(-1, 1, unit[random].shape)
+            unit = self._varied(sac.sample(state, self.rng))
             action = self.world.spaces.from_unit(unit)
             following = self._step(observation, action)
             next_state = encoder(following)
-            steps.append(self._batch(state, unit, *self._outcome(observation, action, following, optimism), next_state))
+            steps.append(self._batch(state, unit, *self._outcome(observation, action, following, bonus), next_state))
             observation, state = following, next_state
-        columns = [np.concatenate(column) for column in zip(*steps, strict=True)]
-        order = self.rng.permutation(len(columns[0]))
-        return Batch(*(column[order] for column in columns))
+        return self._shuffled(steps)
 
     def rehearse(self, policy: Policy) -> Rehearsal:
-        """Play whole episodes in the model, always from the same states, so that scores compare."""
         states, actions = [self._rehearsal_starts], []
         for _ in range(self.horizon):
             actions.append(policy.act(states[-1]))
@@ -110,11 +71,6 @@ class Imagination(Experience):
         dynamics, reward = self._ignorance(self._starts(256, self.recent), steps=2)
         return float(novelty(dynamics, reward).mean()), float(novelty(reward).mean())
 
-    def near_box(self, observation: Array) -> Array:
-        """So that an unstable model cannot run away."""
-        low, high = self.box
-        return np.clip(observation, 2 * low - high, 2 * high - low)
-
     def _ignorance(self, observation: Array, steps: int) -> tuple[Array, Array]:
         spaces, taken = self.world.spaces, []
         for _ in range(steps):
@@ -133,8 +89,8 @@ class Imagination(Experience):
             # A prize that was seen once or twice is smoothed away, so what looks good and is unsure gets a visit.
             promise = np.maximum(reward, 0) * novelty(CONFIRMATIONS * ignorance[1])
             reward += optimism * (novelty(*ignorance) + promise)
-        else:  # or the exploiter would chase prizes that the model has made up
-            reward -= (CAUTION * self.world.doubt(observation, action, following) / self._reward_scale) ** 2
+        else:
+            reward -= self._caution(self.world.doubt(observation, action, following))
         # No prize is believed outside the box, so a trend is followed a few deviations at a time.
         outside = ((following < self.box[0]) | (following > self.box[1])).any(1)
         return np.where(outside, np.minimum(reward, 0), reward), ending

@@ -8,13 +8,17 @@ from typing import TypeVar
 import grpc
 
 from agent.acting import Responder
+from agent.game.player import Player
 from agent.gossip import GossipTeam
 from agent.learner import Learner
 from agent.log import Log
+from agent.mind import Mind
+from agent.model.layouts import logged_spaces
 from agent.neighbours import Neighbours
 from ogmarl import rpc
 from ogmarl.arrays import Arrays
 from ogmarl.concurrency import Worker
+from ogmarl.equilibrium import Equilibrium
 from ogmarl.launch import Launch, Ready
 from ogmarl.member import Member
 from ogmarl.mqtt import action_topic, percept_topic
@@ -29,7 +33,7 @@ T = TypeVar("T")
 
 
 class AgentProcess(Member):
-    _learner: Learner
+    _mind: Mind
     _log: Log
 
     def __init__(self, launch: Launch) -> None:
@@ -45,12 +49,15 @@ class AgentProcess(Member):
         name, own = self.launch.name, self.launch.identity
         spaces = {agent: Spaces.model_validate_json(text) for agent, text in settings.spaces.items()}
         rewards = await self._worker.run(lambda: known_rewards(self.topology, self.launch.folder, spaces))
-        self._learner = Learner(self.topology, name, spaces, rewards)
+        self._mind = mind = (Player if self.topology.is_game else Learner)(self.topology, name, spaces, rewards)
         if saved := self.checkpoints.latest():
-            self._learner.restore(saved)
-        self._log = Log(folder / "transitions", spaces[name], rollback)
+            mind.restore(saved)
+        if settings.equilibrium and isinstance(mind, Player):
+            mind.equilibrium = Equilibrium.from_bytes(settings.equilibrium)
+        logged = logged_spaces(self.topology, name, spaces)
+        self._log = Log(folder / "transitions", logged, rollback)
         self._neighbours.admit(settings.neighbours, self.topology.timeouts.phase)
-        responder = Responder(settings.session, spaces[name], self._log, self._learner.act)
+        responder = Responder(settings.session, logged, self._log, mind.act)
 
         def receive(topic: str, percept: Percept) -> None:
             if answer := responder.respond(percept):
@@ -61,7 +68,7 @@ class AgentProcess(Member):
 
     async def snapshot(self) -> Arrays:
         self._log.sync()
-        return await self._worker.run(self._learner.snapshot)
+        return await self._worker.run(self._mind.snapshot)
 
     async def leave(self) -> None:
         self._log.close()
@@ -74,20 +81,39 @@ class AgentProcess(Member):
     @rpc.command
     async def Fit(self, meeting: pb.Meeting) -> pb.FitReport:
         self.require_session()
-        data, learner = self._log.read(), self._learner
-        report, traffic = await self._meet(meeting, lambda team: learner.fit(team, data, meeting.steps))
+        data, mind = self._log.read(), self._mind
+        report, traffic = await self._meet(meeting, lambda team: mind.fit(team, data, meeting.steps))
         report.traffic.CopyFrom(traffic)
         return report
 
     @rpc.command
     async def Improve(self, meeting: pb.Meeting) -> pb.Improved:
-        self.require_session()
-        learner = self._learner
-        if meeting.attempt and learner.fitted_at != meeting.steps:
-            raise rpc.Unavailable("was restarted since the fit")
+        learner = self._ready(Learner, meeting.steps if meeting.attempt else None)
         updates, traffic = await self._meet(meeting, lambda team: learner.improve(team) if meeting.attempt else 0)
         policy = learner.policy
         return pb.Improved(policy=policy.to_bytes() if policy else b"", traffic=traffic, updates=updates)
+
+    @rpc.command
+    async def Respond(self, game: pb.Game) -> pb.Improved:
+        player, equilibrium = self._ready(Player, game.steps), Equilibrium.from_bytes(game.equilibrium)
+        return await self._worker.run(lambda: player.respond(equilibrium, game.patient))
+
+    @rpc.command
+    async def Value(self, game: pb.Game) -> pb.Payoffs:
+        player, equilibrium = self._ready(Player, game.steps), Equilibrium.from_bytes(game.equilibrium)
+        return await self._worker.run(lambda: player.payoffs(equilibrium))
+
+    @rpc.command
+    async def Adopt(self, game: pb.Game) -> pb.Empty:
+        self._ready(Player, None).equilibrium = Equilibrium.from_bytes(game.equilibrium)
+        return pb.Empty()
+
+    def _ready(self, kind: type[T], fitted_at: int | None) -> T:
+        self.require_session()
+        if fitted_at not in (None, self._mind.fitted_at):
+            raise rpc.Unavailable("was restarted since the fit")
+        assert isinstance(self._mind, kind)
+        return self._mind
 
     async def _meet(self, meeting: pb.Meeting, work: Callable[[GossipTeam], T]) -> tuple[T, pb.Traffic]:
         team = GossipTeam(self._neighbours.gossiper, meeting)

@@ -6,13 +6,14 @@ from collections import deque
 import numpy as np
 
 from agent.experience import FEW_DIMENSIONS, Experience, crowding
-from agent.imagination import Imagination, Rehearsal
+from agent.imagination import Imagination
 from agent.model.moments import reciprocal
 from agent.sac.learner import Batch, Sac
+from agent.simulation import Rehearsal, Simulation
 from ogmarl.arrays import Array, Arrays, nested
 from ogmarl.policy import Encoder, Policy
 from ogmarl.spaces import Spaces
-from ogmarl.topology.schema import PolicySettings
+from ogmarl.topology.schema import Topology
 
 WAVES = 32
 ROUND = 500  # updates on each fresh batch of experience
@@ -32,24 +33,27 @@ def _new_batches(experience: Experience) -> deque[Batch]:
 class Trainee:
     """Where a method takes `fixed`, that is a number of rounds to take in place of its own rule, or 0."""
 
-    def __init__(self, spaces: Spaces, settings: PolicySettings, box: Array, rng: np.random.Generator) -> None:
+    def __init__(self, spaces: Spaces, topology: Topology, box: Array, rng: np.random.Generator) -> None:
         low, high = self._box = box.copy()
-        # Waves give fine detail in few dimensions. In many, they would only be noise.
-        dimensions = max(2, crowding(spaces, box) * FEW_DIMENSIONS)
-        waves, reach = (WAVES, 1) if dimensions <= FEW_DIMENSIONS else (0, 3)
+        dimensions, settings = max(2, crowding(spaces, box) * FEW_DIMENSIONS), topology.policy
+        reach = 1 if dimensions <= FEW_DIMENSIONS else 3
+        # Waves give fine detail where imagination fills a small box. Elsewhere they would memorise the few states seen.
+        waves = WAVES * (dimensions <= FEW_DIMENSIONS and not topology.is_game and not topology.is_model_free)
         frequencies = rng.normal(0, 6 * (2 / dimensions) ** 1.5, (len(low), waves)).astype(np.float32)
         phases = rng.uniform(0, 2 * np.pi, waves).astype(np.float32)
         gain = 2 * reach * reciprocal(high - low) * np.where(spaces.focus, 1, TEAMMATES)
         self._encoder = Encoder((low + high) / 2, gain, frequencies * spaces.focus[:, None], phases)
-        self._sac = Sac(self._encoder.size, spaces.action.size, settings.width, settings.tau, rng)
+        self._sac = Sac(
+            self._encoder.size, spaces.action.size, settings.width, settings.tau, rng, hints=int(topology.is_game)
+        )
         self._spaces, self._settings = spaces, settings
         self._batch_size = max(min(settings.buffer or BUFFER, 16 * BUFFER) // KEPT_BATCHES, 2 * settings.batch)
         self._explored = np.array(False)
         self.policy = self._latest_policy()
 
     @classmethod
-    def restored(cls, spaces: Spaces, settings: PolicySettings, arrays: Arrays) -> "Trainee":
-        trainee = cls(spaces, settings, arrays["box"], np.random.default_rng(0))
+    def restored(cls, spaces: Spaces, topology: Topology, arrays: Arrays) -> "Trainee":
+        trainee = cls(spaces, topology, arrays["box"], np.random.default_rng(0))
         for key, live in trainee._state().items():
             live[...] = arrays[key]
         return trainee
@@ -81,7 +85,7 @@ class Trainee:
             self._imagine(imagination, batches, imagination.recent, optimism, 1.0)
         self._explored[()] = True
 
-    def exploit(self, imagination: Imagination, last: bool, fixed: int) -> Rehearsal:
+    def exploit(self, imagination: Simulation, last: bool, fixed: int) -> Rehearsal:
         """Train while rehearsals get better, and with more patience at the end. Keep the best policy seen."""
         batches = _new_batches(imagination)
         latest = best = imagination.rehearse(self.policy)
@@ -102,9 +106,9 @@ class Trainee:
         return math.ceil(rounds * self._settings.effort * experience.crowding)
 
     def _imagine(
-        self, imagination: Imagination, batches: deque[Batch], visited: Array, optimism: float, pace: float
+        self, imagination: Simulation, batches: deque[Batch], visited: Array, optimism: float, pace: float
     ) -> None:
-        batches.append(imagination.batch(self._batch_size, self._encoder, self._sac.sample, visited, optimism))
+        batches.append(imagination.batch(self._batch_size, self._encoder, self._sac, visited, optimism))
         self._update(imagination, batches, pace)
 
     def _update(self, experience: Experience, batches: deque[Batch], pace: float) -> None:

@@ -27,6 +27,15 @@ class Transitions:
         """The same steps, with other observations."""
         return Transitions(spaces, np.hstack([observation, self.action, next_observation, self.rows[:, -4:]]))
 
+    def with_fixed_horizon(self) -> "Transitions":
+        """If every episode has been equally long, the same steps with each end as a time limit."""
+        ended = self.terminated | self.truncated
+        if len(set(self.time[ended])) > 1 or self.time.max(initial=0) > self.time[ended].max(initial=0):
+            return self
+        rows = self.rows.copy()
+        rows[:, -3], rows[:, -2] = False, ended
+        return Transitions(self.spaces, rows)
+
     def __len__(self) -> int:
         return len(self.rows)
 

@@ -1,5 +1,6 @@
 """A ParallelEnv behind flat arrays, with everything that it returns checked."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +25,7 @@ class Outcome:
     reward: float
     terminated: bool
     truncated: bool
+    info: Any
 
 
 class Environment:
@@ -44,13 +46,13 @@ class Environment:
             }
         hint = continuous_hint(topology, env)
         self.spaces = {name: describe(name, *pair, hint) for name, pair in found.items()}
-        if topology.model.layout == "joint":
+        if self._sees_state and not topology.is_game:
             self.spaces = with_moves(self.spaces, env, topology)
         self.safe_actions = {}
         for name, spaces in self.spaces.items():
             if np.size(topology.safe_action) not in (1, spaces.action.size):
                 raise BadInput(f"safe_action needs {spaces.action.size} numbers for {name}, or one for all")
-            self.safe_actions[name] = np.clip(topology.safe_action, spaces.action.low, spaces.action.high)
+            self.safe_actions[name] = spaces.safe_action(topology.safe_action)
         self.observations: Arrays = {}  # of the agents that are to act
         self._has_state = True
 
@@ -73,7 +75,7 @@ class Environment:
     def step(self, actions: Arrays) -> dict[str, Outcome]:
         given = {self._keys[name]: self.spaces[name].action.unflatten(action) for name, action in actions.items()}
         with users_code("the environment's step"):
-            observations, rewards, terminations, truncations, _ = self.raw.step(given)
+            observations, rewards, terminations, truncations, infos = self.raw.step(given)
             observations = self._seen(observations)
             live = dict.fromkeys(map(str, self.raw.agents))
             outcomes = {}
@@ -85,6 +87,7 @@ class Environment:
                     self._reward(name, rewards),
                     terminated,
                     truncated and not terminated,
+                    infos.get(self._keys[name]) if isinstance(infos, Mapping) else None,
                 )
                 if terminated or truncated:
                     live.pop(name, None)

@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from env_server.completions import count_completion
 from env_server.environment import Environment
 from ogmarl.arrays import Array, Arrays, nested, under
 from ogmarl.codec import encode_array
 from ogmarl.names import derive_seed, slug
 from ogmarl.topology.schema import Topology
+from ogmarl.v1.control_pb2 import Completions
 from ogmarl.v1.step_pb2 import Transition
 
 
@@ -17,6 +19,8 @@ class Episodes:
         self.environment, self._seed, self._names = environment, topology.seed, topology.names
         self.steps = 0
         self.episode = 0
+        self.completions = Completions()
+        self._shows_all_actions = topology.is_game
         self._began = dict.fromkeys(self._names, 0)  # the step at which each agent's episode was reset
         self._actions: dict[str, list[Array]] = {name: [] for name in self._names}  # since then
         self._returns = dict.fromkeys(self._names, 0.0)
@@ -46,11 +50,12 @@ class Episodes:
             space = spaces[name].action
             action = np.clip(given.get(name, self.environment.safe_actions[name]), space.low, space.high)
             actions[name] = space.flatten(space.unflatten(action))  # as applied, in the space's own precision
-        transitions = {}
+        transitions, everyones = {}, self.environment.safe_actions | actions
+        joint = np.concatenate([everyones[name] for name in self._names])
         for name, outcome in self.environment.step(actions).items():
             transitions[name] = Transition(
                 observation=encode_array(observations[name]),
-                action=encode_array(actions[name]),
+                action=encode_array(joint if self._shows_all_actions else actions[name]),
                 next_observation=encode_array(outcome.next_observation),
                 reward=outcome.reward,
                 terminated=outcome.terminated,
@@ -59,6 +64,7 @@ class Episodes:
             )
             self._actions[name].append(actions[name])
             self._returns[name] += outcome.reward
+            count_completion(self.completions, outcome, len(self._actions[name]))
             if outcome.terminated or outcome.truncated:
                 self._finished[name] = self._returns[name]
         self.steps += 1
@@ -67,6 +73,7 @@ class Episodes:
     def snapshot(self) -> Arrays:
         """An environment cannot be saved, but its seed and the actions since its reset can."""
         arrays = {"steps": np.array(self.steps), "episode": np.array(self.episode)}
+        arrays["completions"] = np.frombuffer(self.completions.SerializeToString(), np.uint8)
         for name in self._names:
             own = {
                 "began": np.array(self._began[name]),
@@ -79,6 +86,7 @@ class Episodes:
     def restore(self, arrays: Arrays) -> None:
         """Play the unfinished episodes again from their resets."""
         self.steps, self.episode = int(arrays["steps"]), int(arrays["episode"])
+        self.completions.ParseFromString(arrays["completions"].tobytes())
         for name in self._names:
             own = under(slug(name), arrays)
             self._began[name], self._actions[name] = int(own["began"]), list(own["actions"])

@@ -17,6 +17,7 @@ from env_server.guard import Guard
 from ogmarl import rpc
 from ogmarl.arrays import Array, Arrays
 from ogmarl.codec import encode_array
+from ogmarl.equilibrium import Equilibrium
 from ogmarl.errors import BadPeer, Failure
 from ogmarl.launch import Launch, Ready
 from ogmarl.member import Member
@@ -90,16 +91,20 @@ class EnvServer(Member):
             self._advancing = asyncio.create_task(self._advance(moment.steps))
         await asyncio.shield(self._advancing)
         slow = len(self._waits) == self._waits.maxlen and statistics.median(self._waits) > DELAYED_ACK_SECONDS
-        return pb.Advanced(steps=self.steps, train_return=self._episodes.train_return, slow_broker=slow)
+        episodes = self._episodes
+        return pb.Advanced(
+            steps=self.steps, train_return=episodes.train_return, slow_broker=slow, completions=episodes.completions
+        )
 
     @rpc.command
     async def Evaluate(self, request: pb.Policies) -> pb.Returns:
         self.require_session()
         policies = {name: Policy.from_bytes(data) for name, data in request.policies.items()}
+        team = Equilibrium.from_bytes(request.equilibrium) if request.equilibrium else Equilibrium.pure(policies)
         self._evaluation = environment = self._evaluation or await self._build(self._episodes.environment)
         return await self._guard.run(
             "the evaluation",
-            lambda: evaluate(environment, policies, self.topology, self._guard.progress),
+            lambda: evaluate(environment, team, self.topology, self._guard.progress),
             self.topology.timeouts.step,
         )
 

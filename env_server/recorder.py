@@ -16,6 +16,7 @@ class Recorder:
         self._environment, self._axes = environment, topology.evaluate.axes
         task = load_task(topology.env.id)
         self._scene = task.scene if task else None
+        self._kind = "state" if topology.is_game else "moved" if topology.sees_state else "observation"
         self._scenery = Scenery()
         self._frames: list[dict[str, Point]] = []
 
@@ -35,8 +36,8 @@ class Recorder:
         """The step stands in for an axis that an observation lacks."""
         bodies, labels = {}, self._scenery.axes
         for name, observation in self._environment.observations.items():
-            own = observation[list(self._environment.spaces[name].moves) or slice(None)]
-            x, y = (float(own[axis] if axis < len(own) else len(self._frames)) for axis in self._axes)
-            across, up = (f"observation[{axis}]" if axis < len(own) else "step" for axis in self._axes)
+            own = self._environment.spaces[name].moves or range(len(observation))
+            x, y = (float(observation[own[axis]] if axis < len(own) else len(self._frames)) for axis in self._axes)
+            across, up = (f"{self._kind}[{axis}]" if axis < len(own) else "step" for axis in self._axes)
             bodies[name], labels = (x, y), (across, up)
         return Scenery(axes=labels), bodies

@@ -13,7 +13,7 @@ from ogmarl.references import users_code
 from ogmarl.spaces import Spaces
 from ogmarl.topology.schema import Index, Name, Topology
 
-INSTEAD = "use model.layout: local"
+INSTEAD = "use model.layout: local, with algorithm: og-marl"
 
 
 def state_space(env: Any, topology: Topology) -> Any:
@@ -51,7 +51,7 @@ def with_moves(spaces: Mapping[str, Spaces], env: Any, topology: Topology) -> di
             if index >= spaces[name].observation.size:
                 raise BadInput(f"{where} has index {index}, but the state has {spaces[name].observation.size} numbers")
             if movers.setdefault(index, name) != name:
-                raise BadInput(f"{where}: {movers[index]} and {name} both move index {index}; {INSTEAD}")
+                raise BadInput(f"{where}: {movers[index]} and {name} both move index {index}; {INSTEAD}, or h-marl")
     return {
         name: Spaces(
             observation=own.observation,

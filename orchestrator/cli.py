@@ -81,7 +81,7 @@ def report(
 
 @app.command()
 def reproduce(
-    name: Annotated[str, typer.Argument(help="consensus, learning or optimism.", show_default=False)],
+    name: Annotated[str, typer.Argument(help="consensus, learning, optimism or h-marl.", show_default=False)],
     out: Out,
     seeds: Annotated[str, typer.Option(metavar="0,1,2", help="One run for each.")] = "0,1,2,3,4",
     overrides: Overrides = None,
@@ -106,7 +106,8 @@ def check(topology: TopologyPath, as_json: AsJson = False, overrides: Overrides 
 @app.command()
 def init(
     example: Annotated[
-        str, typer.Argument(help="goal-collection, paper, exclusive, pendulum, mountain-car, spread, custom or hosts.")
+        str,
+        typer.Argument(help=f"One of {', '.join(sorted(each.name for each in EXAMPLES.iterdir()))}."),
     ] = "goal-collection",
 ) -> None:
     """Write a commented topology.yaml in the current folder."""
@@ -162,19 +163,21 @@ def certs(topology: TopologyPath) -> None:
 
 
 @app.command()
-def export(folder: Folder) -> None:
+def export(
+    folder: Folder, draw: Annotated[int, typer.Option(help="Under h-marl, which draw from the equilibrium.")] = 0
+) -> None:
     """Write each agent's policy as an ONNX file."""
-    from ogmarl.policy import policy_path
     from orchestrator.export import export
     from orchestrator.runfolder import RunFolder
 
-    names = RunFolder(folder).topology.names
-    missing = [name for name in names if not policy_path(folder, name).exists()]
-    for name in names:
-        if name not in missing:
-            _print(f"{name}: {export(folder, name)}")
-    if missing:
-        raise BadInput(f"{folder} holds no policy yet for {', '.join(missing)}")
+    refusals = []
+    for name in RunFolder(folder).topology.names:
+        try:
+            _print(f"{name}: {export(folder, name, draw)}")
+        except BadInput as error:
+            refusals.append(str(error))
+    if refusals:
+        raise BadInput("\n".join(refusals))
 
 
 def _print(text: str) -> None:

@@ -11,6 +11,7 @@ from ogmarl.credentials import Bundle
 from ogmarl.errors import Failure
 from ogmarl.launch import Launch
 from ogmarl.names import ENV_SERVER, ORCHESTRATOR, identity
+from ogmarl.tasks import shipped_kernels
 from ogmarl.topology.schema import is_loopback
 from ogmarl.topology.validate import addresses
 from orchestrator.certs import BROKER, Authority
@@ -79,8 +80,8 @@ class Deployment:
             minted=None if self._tls else self._authority.issue(own),
             passwords=self.passwords if own == BROKER else {},
         )
-        # Agents that will tune a kernel share one copy of torch. A built-in task's kernel needs no tuning.
-        preload = ["tuning"] if role == "agent" and not topology.env.built_in else []
+        # Agents that will tune a kernel share one copy of torch.
+        preload = ["tuning"] if role == "agent" and not (shipped_kernels(topology) or topology.is_model_free) else []
         child = await host.start(role, launch, self._run.log(own), topology.timeouts.start, preload)
         self._children[own] = child, host
         if child.report and own == BROKER:

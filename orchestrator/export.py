@@ -7,7 +7,8 @@ import numpy as np
 from onnx import TensorProto, checker, helper, numpy_helper
 
 from ogmarl.names import slug
-from ogmarl.policy import Policy, load_policy
+from ogmarl.policy import Policy
+from ogmarl.saved import load_policy
 from ogmarl.spaces import Leaf
 from ogmarl.storage import write_atomically
 
@@ -69,7 +70,7 @@ def to_onnx(policy: Policy) -> bytes:
     return bytes(model.SerializeToString())
 
 
-def export(run: Path, name: str) -> Path:
+def export(run: Path, name: str, draw: int) -> Path:
     path = run / "onnx" / f"{slug(name)}.onnx"
-    write_atomically(path, to_onnx(load_policy(run, name)))
+    write_atomically(path, to_onnx(load_policy(run, name, draw)))
     return path

@@ -9,6 +9,11 @@ from ogmarl.v1 import control_pb2 as pb
 from orchestrator.consensus import Assignment
 
 
+def rate_and_time(tally: pb.Completions) -> tuple[float | None, float | None]:
+    rate = tally.completed / tally.episodes if tally.episodes else None
+    return rate, tally.time / tally.completed if tally.completed else None
+
+
 class Totals(BaseModel):
     """All that the orchestrator needs in order to resume."""
 
@@ -19,6 +24,8 @@ class Totals(BaseModel):
     gossip_bytes: int = 0
     updates: int = 0
     phase_seconds: dict[str, float] = {}
+    completions: tuple[float | None, float | None] = (None, None)
+    gaps: dict[str, float] = {}
     latest_fit: dict[str, Any] = {}
     logged: dict[str, int] = {}  # as each agent last reported, however long ago
     checkpointed: list[str] = []  # the agents that acknowledged this checkpoint
@@ -59,7 +66,7 @@ class Totals(BaseModel):
 
     def row(self, evaluation: pb.Returns, names: list[str], up: int) -> dict[str, Any]:
         returns = {name: evaluation.returns[name] for name in names}
-        return {
+        row = {
             "steps": self.steps,
             "train_return": self.train_return,
             "eval_return": sum(returns.values()),
@@ -74,3 +81,11 @@ class Totals(BaseModel):
             "phase_seconds": dict(self.phase_seconds),
             **self.latest_fit,
         }
+        if self.gaps:
+            row |= {"equilibrium_gap": max(self.gaps.values()), "agent_gaps": self.gaps}
+        if evaluation.regrets:
+            row["agent_regrets"] = {name: evaluation.regrets[name] for name in names}
+        if evaluation.completions.episodes:
+            row["train_completion"], row["train_completion_time"] = self.completions
+            row["eval_completion"], row["eval_completion_time"] = rate_and_time(evaluation.completions)
+        return row

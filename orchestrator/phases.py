@@ -3,10 +3,12 @@
 import asyncio
 import time
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
 from ogmarl.concurrency import all_or_nothing
+from ogmarl.equilibrium import Equilibrium
 from ogmarl.errors import Failure
 from ogmarl.names import ENV_SERVER, identity
 from ogmarl.rpc import Unavailable
@@ -15,9 +17,10 @@ from ogmarl.v1 import control_pb2 as pb
 from ogmarl.v1.control_pb2_grpc import AgentStub, EnvironmentStub, MemberStub
 from orchestrator.consensus import Consensus
 from orchestrator.display import Display
-from orchestrator.metrics import Totals
+from orchestrator.metrics import Totals, rate_and_time
 from orchestrator.runfolder import RunFolder
 from orchestrator.schedule import Schedule
+from orchestrator.search import Search
 from orchestrator.team import BEAT_SECONDS, Team
 
 ATTEMPTS = 20  # at one cycle's learning
@@ -50,6 +53,7 @@ class Phases:
             totals = self._load(steps)
             if all(steps in holdings[own].checkpoints for own in [ENV_SERVER, *map(identity, totals.checkpointed)]):
                 self.totals = totals
+                self._team.equilibrium = self._run.checkpoints.load(steps)["equilibrium"].tobytes()
                 break
         else:
             under_way = sound or self._run.metrics() or any(len(held.checkpoints) > 1 for held in holdings.values())
@@ -95,6 +99,7 @@ class Phases:
         if advanced.steps > self.totals.steps:
             self.totals.steps = advanced.steps
             self.totals.train_return = advanced.train_return if advanced.HasField("train_return") else None
+            self.totals.completions = rate_and_time(advanced.completions)
             await self._checkpoint()
 
     async def _checkpoint(self) -> None:
@@ -109,8 +114,8 @@ class Phases:
         server = self._team.ask_server(MemberStub, "Checkpoint", moment)
         await all_or_nothing(server, *map(save, self._team.presence.up))
         self.totals.checkpointed = acknowledged
-        saved = np.frombuffer(self._timed().model_dump_json().encode(), np.uint8)
-        self._run.checkpoints.save(moment.steps, {"totals": saved})
+        saved = {"totals": self._timed().model_dump_json().encode(), "equilibrium": self._team.equilibrium}
+        self._run.checkpoints.save(moment.steps, {key: np.frombuffer(data, np.uint8) for key, data in saved.items()})
 
     async def _learn(self, steps: int) -> int:
         """Fit if a cycle ends here, and fetch the policies. Returns how many agents took part."""
@@ -121,12 +126,14 @@ class Phases:
             members = await self._team.settled()
             began = time.monotonic()
             try:
-                meetings = dict.fromkeys(members, pb.Meeting())
-                if self._schedule.learns_at(steps):
+                if learns := self._schedule.learns_at(steps):
                     await self._fit(members, steps)
-                    meetings = self._consensus.meetings(steps)
                 self._enter("improve")
-                self.totals.record_traffic(await all_or_nothing(*(self._improve(*each) for each in meetings.items())))
+                if not self._run.topology.is_game:
+                    meetings = self._consensus.meetings(steps) if learns else dict.fromkeys(members, pb.Meeting())
+                    self.totals.record_traffic(await all_or_nothing(*map(self._improve, meetings, meetings.values())))
+                elif learns:
+                    await self._find_equilibrium(members, steps)
                 return len(members)
             except Unavailable as error:
                 cause = str(error)
@@ -153,9 +160,22 @@ class Phases:
             self._run.write_policy(name, improved.policy)
         return improved.traffic
 
+    async def _find_equilibrium(self, members: list[str], steps: int) -> None:
+        async def ask(name: str, method: str, game: pb.Game) -> Any:
+            return await self._team.ask(name, AgentStub, method, game)
+
+        team, players = self._team, [name for name in members if self.totals.logged[name]]
+        before = Equilibrium.from_bytes(team.equilibrium) if team.equilibrium else Equilibrium.pure({})
+        if players:
+            found = await Search(ask, self._run.topology, players, steps).run(before)
+            team.equilibrium, self.totals.gaps = found.equilibrium.to_bytes(), found.gaps
+            self.totals.updates += found.updates
+            self._run.write_equilibrium(team.equilibrium)
+            await all_or_nothing(*(ask(name, "Adopt", pb.Game(equilibrium=team.equilibrium)) for name in members))
+
     async def _evaluate(self) -> pb.Returns:
         self._enter("evaluate")
-        policies = pb.Policies(policies=self._policies)
+        policies = pb.Policies(policies=self._policies, equilibrium=self._team.equilibrium)
         evaluation: pb.Returns = await self._team.ask_server(EnvironmentStub, "Evaluate", policies)
         self._run.write_replay(evaluation.replay)
         return evaluation

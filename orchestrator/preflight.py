@@ -27,7 +27,7 @@ class Findings:
 def _needs_trial(topology: Topology) -> bool:
     """Whether `run` would host the environment, and only building it can show whether the topology fits."""
     users = not topology.env.built_in or ":" in topology.model.reward or isinstance(topology.safe_action, list)
-    return bool(users or topology.model.moves) and not topology.env_server.address
+    return bool(users or topology.model.moves or topology.is_game) and not topology.env_server.address
 
 
 async def try_environment(source: Source, topology: Topology, host: Host) -> Findings:

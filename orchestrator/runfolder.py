@@ -16,8 +16,8 @@ from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from ogmarl.errors import BadInput
-from ogmarl.policy import policy_path
 from ogmarl.replay import Replay
+from ogmarl.saved import EQUILIBRIUM, policy_path
 from ogmarl.storage import Checkpoints, write_atomically
 from ogmarl.topology.schema import Topology
 from ogmarl.topology.source import Source
@@ -26,7 +26,7 @@ from ogmarl.topology.validate import validate
 T = TypeVar("T")
 FORMAT = 1
 CONTENTS: tuple[str, ...] = ("run.json", "topology.yaml", "metrics.jsonl", "status.json", "policies", "state", "logs")
-CONTENTS += ("outages.json", "replay.json", "report.html", "report.csv", "report-figures")
+CONTENTS += (EQUILIBRIUM, "outages.json", "replay.json", "report.html", "report.csv", "report-figures")
 
 
 class Manifest(BaseModel):
@@ -127,6 +127,9 @@ class RunFolder:
 
     def write_policy(self, name: str, policy: bytes) -> None:
         write_atomically(policy_path(self.path, name), policy)
+
+    def write_equilibrium(self, equilibrium: bytes) -> None:
+        write_atomically(self.path / EQUILIBRIUM, equilibrium)
 
     def replay(self) -> Replay | None:
         return self._read("replay.json", Replay.model_validate_json)

@@ -1,45 +1,63 @@
 """Slurm: the nodes of the allocation that this process runs in, and a sweep as a job array."""
 
+import hashlib
 import os
 import shlex
-import shutil
 import subprocess
 import sys
+import time
 from collections.abc import Sequence
+from pathlib import Path
 
 from ogmarl.errors import BadInput, Failure
-from orchestrator.runfolder import RunFolder
+
+
+def _ask(*command: str, script: str = "") -> str:
+    try:
+        return subprocess.run(command, input=script, capture_output=True, text=True, timeout=120, check=True).stdout
+    except FileNotFoundError:
+        raise BadInput(f"--slurm needs {command[0]}; run this on a node of the cluster") from None
+    except (subprocess.CalledProcessError, subprocess.TimeoutExpired) as error:
+        raise Failure(f"{command[0]} failed: {error.stderr or error}".strip()) from None
 
 
 def allocation() -> list[tuple[str, list[str]]]:
     """For each node, its address and the command that runs a program on it."""
     if not (nodes := os.environ.get("SLURM_JOB_NODELIST")):
         raise BadInput("--slurm needs an allocation; run this under salloc or sbatch")
-    listing = subprocess.run(
-        ["sinfo", "--Node", "--noheader", f"--nodes={nodes}", "--format=%N %o"],
-        capture_output=True,
-        text=True,
-        timeout=60,
-    )
-    addresses = dict(line.split() for line in listing.stdout.splitlines())
+    listing = _ask("sinfo", "--Node", "--noheader", f"--nodes={nodes}", "--format=%N %o")
+    addresses = dict(line.split() for line in listing.splitlines())
     if not addresses:
-        raise Failure(f"sinfo does not list the nodes {nodes}: {listing.stderr.strip()}")
+        raise Failure(f"sinfo does not list the nodes {nodes}")
     # One task with all of the job's processors on that node, which its processes then share.
     srun = ["srun", "--quiet", "--overlap", "--whole", "--cpu-bind=none", "--nodes=1", "--ntasks=1"]
     return [(address, [*srun, f"--nodelist={node}"]) for node, address in addresses.items()]
 
 
-def run_array(runs: Sequence[RunFolder]) -> None:
-    """One task on one node for each run. Returns when all have ended. sbatch's own variables set the rest."""
-    if not shutil.which("sbatch"):
-        raise BadInput("--slurm needs sbatch; run this on a node that can submit jobs")
-    folders = " ".join(shlex.quote(str(run.path.absolute())) for run in runs)
-    script = f"""#!/bin/bash
-#SBATCH --job-name=ogmarl --nodes=1 --ntasks=1 --output=/dev/null
-runs=({folders})
+class JobArray:
+    """The tasks of the sweep in one folder, found again by their name."""
+
+    def __init__(self, folder: Path) -> None:
+        self._name = f"ogmarl-{hashlib.sha256(os.fsencode(folder.resolve())).hexdigest()[:12]}"
+
+    def submit(self, runs: Sequence[Path], jobs: int | None) -> None:
+        """One task on one node for each run. sbatch's own variables set the rest."""
+        script = f"""#!/bin/bash
+#SBATCH --nodes=1 --ntasks=1 --cpus-per-task=2 --output=/dev/null
+runs=({" ".join(shlex.quote(str(run.absolute())) for run in runs)})
 run=${{runs[SLURM_ARRAY_TASK_ID]}}
 mkdir -p "$run/logs"
 exec {shlex.quote(sys.executable)} -P -m orchestrator resume "$run" >>"$run/logs/sweep.log" 2>&1
 """
-    print("Waiting for the job array. It goes on if you leave; the same command then writes the report.", flush=True)
-    subprocess.run(["sbatch", "--wait", f"--array=0-{len(runs) - 1}", "--cpus-per-task=2"], input=script, text=True)
+        tasks = f"0-{len(runs) - 1}%{jobs or len(runs)}"
+        print(_ask("sbatch", f"--job-name={self._name}", f"--array={tasks}", script=script), end="")
+
+    def wait(self) -> None:
+        pause, said = 1.0, 0
+        while left := len(_ask("squeue", "--noheader", "--array", f"--name={self._name}", "--format=%i").split()):
+            if left != said:
+                print(
+                    f"Waiting for {(said := left)} runs. If you leave, they go on; give the same command later.",
+                    flush=True,
+                )
+            time.sleep(pause := min(1.1 * pause, 30))

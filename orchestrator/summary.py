@@ -17,6 +17,10 @@ def summarise(rows: list[dict[str, Any]], topology: Topology, folder: Path) -> s
         f"Team return {last['eval_return']:.4g} ({returns}{', ...' if len(names) > 12 else ''}).",
         f"Gossip: {last['gossip_rounds']} rounds, {last['gossip_bytes'] / 1e6:.3g} MB.",
     ]
+    if "equilibrium_gap" in last:
+        lines.append(f"Equilibrium gap: the best response found gains {last['equilibrium_gap']:.2g} in the model.")
+    if "eval_completion" in last:
+        lines.append(f"Completed: {last['eval_completion']:.0%} of the agents' evaluation episodes.")
     if last["no_change_error"]:
         share = last["model_error"] / last["no_change_error"]
         lines.append(

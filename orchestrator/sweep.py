@@ -19,7 +19,7 @@ from orchestrator.host import Host
 from orchestrator.preflight import try_environment
 from orchestrator.report.runs import Run, flattened
 from orchestrator.runfolder import RunFolder
-from orchestrator.slurm import run_array
+from orchestrator.slurm import JobArray
 
 MOST_RUNS = 1000
 
@@ -57,33 +57,43 @@ def prepare(path: Path, arms: Sequence[Variant], seeds: Sequence[int], out: Path
     """Check every run, then make the folders that are missing. Seeds go round first, so early results compare."""
     if len(arms) * len(seeds) > MOST_RUNS:
         raise BadInput(f"a sweep has at most {MOST_RUNS} runs")
-    if (out / "run.json").exists() or out.is_file():
-        raise BadInput(f"--out: {out} is a file or a single run; choose another folder")
+    check_out(out)
     topologies = asyncio.run(_checked(path, arms))
     wanted = {
         out / _folder_name(arm.varied, seed): topology.model_copy(update={"seed": seed})
         for seed in seeds
-        for arm, topology in zip(arms, topologies, strict=True)
+        for i, (arm, topology) in enumerate(zip(arms, topologies, strict=True))
+        if topology not in topologies[:i]  # as when a baseline overrides the varied key
     }
     existing = {folder: RunFolder(folder) for folder in wanted if (folder / "run.json").exists()}
     for folder, topology in wanted.items():
-        if folder not in existing:
-            RunFolder.check_free(folder)
-        elif existing[folder].topology != topology:
+        if folder in existing:
             theirs, ours = (dict(flattened(each.model_dump())) for each in (existing[folder].topology, topology))
-            key = next(key for key in theirs | ours if theirs.get(key) != ours.get(key))
-            raise BadInput(
-                f"--out: {folder} was run with {key}={theirs.get(key)}, not {ours.get(key)}; use a new folder"
-            )
+            for key in theirs | ours:
+                if (was := theirs.get(key, "unset")) != (now := ours.get(key, "unset")):
+                    raise BadInput(f"--out: {folder} was run with {key}={was}, not {now}; use a new folder")
+        else:
+            if [file.name for file in folder.glob("[!.]*")] == ["topology.yaml"]:  # we were ended while making it
+                (folder / "topology.yaml").unlink()
+            RunFolder.check_free(folder)
     return [existing.get(folder) or RunFolder.create(folder, topology, path) for folder, topology in wanted.items()]
+
+
+def check_out(out: Path) -> None:
+    if (out / "run.json").exists() or out.is_file():
+        raise BadInput(f"--out: {out} is a file or a single run; choose another folder")
 
 
 def complete(runs: Sequence[RunFolder], jobs: int | None, slurm: bool = False) -> list[Run]:
     """Begin or resume each run that is not finished. One that fails does not stop the others."""
-    missing = [run for run in runs if not run.manifest.finished]
+    array = JobArray(runs[0].path.parent) if slurm else None
+    if array:
+        array.wait()  # for one that an earlier command has left
+    missing = [run for run in runs if not RunFolder(run.path).manifest.finished]
     print(f"{len(runs)} runs, {len(missing)} still to do.", flush=True)
-    if missing and slurm:
-        run_array(missing)
+    if missing and array:
+        array.submit([run.path for run in missing], jobs)
+        array.wait()
     elif missing:
         asyncio.run(_run_here(missing, jobs or max(2, (os.cpu_count() or 1) // len(missing[0].topology.agents))))
     return [Run(run.path, run.path.name) for run in runs]

@@ -39,6 +39,7 @@ class Team:
         self.presence = Presence(self.agents, self._timeouts.rejoin)
         self.steps = 0  # as the server last reported
         self.pause = False
+        self.equilibrium = b""  # under h-marl, the one in play, which an agent is given as it joins
         self._peers = [self.server, *self.agents.values()]
         self._greeting = pb.Greeting(
             protocol=rpc.PROTOCOL, run=run.manifest.id, topology=run.topology.model_dump_json()
@@ -157,6 +158,7 @@ class Team:
             broker_password=self._deployment.passwords.get(peer.identity, ""),
             keys={t: self._keys.setdefault(t, secrets.token_bytes(32)) for t in [*topics, state_topic(self._session)]},
             spaces=self._spaces,
+            equilibrium=b"" if is_server else self.equilibrium,
             neighbours=[] if is_server else self.network.neighbours(peer.name),
         )
         joined = await peer.call(MemberStub, "Join", settings, self._timeouts.start)

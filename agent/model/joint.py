@@ -1,4 +1,4 @@
-"""The whole team's model, as one agent meets it: teammates act by their policies."""
+"""Worlds over the shared state. In the whole team's, teammates act by their policies."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -27,13 +27,35 @@ class Payer:
         return self.world.outcome(*self.seen(state, action, following))
 
 
-class JointWorld(World):
+class SplitWorld(World):
+    """The dynamics of one pool, and the reward and termination of another."""
+
+    def __init__(self, dynamics: PooledModel, spaces: Spaces, payer: Payer) -> None:
+        super().__init__(dynamics, Transitions.none(spaces), None)
+        self.payer = payer
+
+    def outcome(self, observation: Array, action: Array, next_observation: Array) -> tuple[Array, Array]:
+        return self.payer.outcome(observation, action, next_observation)
+
+    @property
+    def reward_has_trend(self) -> bool:
+        return self.payer.world.reward_has_trend
+
+    def doubt(self, observation: Array, action: Array, next_observation: Array) -> Array | float:
+        return self.payer.world.doubt(*self.payer.seen(observation, action, next_observation))
+
+    def ignorance(self, observation: Array, action: Array, next_observation: Array) -> tuple[Array, Array]:
+        dynamics, _ = super().ignorance(observation, action, next_observation)
+        return dynamics, self.payer.world.ignorance(*self.payer.seen(observation, action, next_observation))[1]
+
+
+class JointWorld(SplitWorld):
     """Δs = Σᵢ fⁱ(s, aⁱ). What it inherits is about this agent's own term. A teammate with no policy is left still."""
 
     def __init__(
         self, name: str, spaces: Mapping[str, Spaces], movers: Mapping[str, PooledModel], payers: Mapping[str, Payer]
     ) -> None:
-        super().__init__(movers[name], Transitions.none(spaces[name]), None)
+        super().__init__(movers[name], spaces[name], payers[name])
         self._movers = {agent: World(pooled, Transitions.none(spaces[agent]), None) for agent, pooled in movers.items()}
         self._name, self.payers = name, payers
         self._explains = {agent: spaces[agent].focus * (pooled.moments.count > 0) for agent, pooled in movers.items()}
@@ -53,7 +75,7 @@ class JointWorld(World):
 
         That is judged against the part at its mean. The plain sum of rewards would bury an agent's own doing.
         """
-        reward, ending = self.payers[self._name].outcome(observation, action, next_observation)
+        reward, ending = super().outcome(observation, action, next_observation)
         moves, elsewhere = list(self.spaces.moves), np.stack([observation, next_observation])
         elsewhere[..., moves] = self.moments.mean["inputs"][moves]
         for agent, theirs in self._teammates_actions(observation).items():
@@ -62,19 +84,6 @@ class JointWorld(World):
                 with_it, _ = payer.outcome(observation, theirs, next_observation)
                 reward = reward + with_it - payer.outcome(elsewhere[0], theirs, elsewhere[1])[0]
         return reward, ending
-
-    @property
-    def reward_has_trend(self) -> bool:
-        return self.payers[self._name].world.reward_has_trend
-
-    def doubt(self, observation: Array, action: Array, next_observation: Array) -> Array | float:
-        payer = self.payers[self._name]
-        return payer.world.doubt(*payer.seen(observation, action, next_observation))
-
-    def ignorance(self, observation: Array, action: Array, next_observation: Array) -> tuple[Array, Array]:
-        payer = self.payers[self._name]
-        dynamics, _ = super().ignorance(observation, action, next_observation)
-        return dynamics, payer.world.ignorance(*payer.seen(observation, action, next_observation))[1]
 
     def _teammates_actions(self, state: Array) -> Arrays:
         return {agent: policy.act(state) for agent, policy in self.teammates.items() if agent != self._name}

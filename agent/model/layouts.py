@@ -6,16 +6,16 @@ from collections.abc import Callable, Collection, Mapping
 import numpy as np
 
 from agent.model.heads import DEFAULT_KERNELS
-from agent.model.joint import JointWorld, Payer
+from agent.model.joint import JointWorld, Payer, SplitWorld
 from agent.model.kernel import Kernel
 from agent.model.pool import Pool, PooledModel
-from agent.model.team import Team
+from agent.model.team import Alone, Team, census
 from agent.model.world import World
 from agent.transitions import Transitions
 from ogmarl.arrays import Arrays, nested, under
 from ogmarl.groups import Group, find_groups
 from ogmarl.spaces import Space, Spaces
-from ogmarl.tasks import RewardFunction, load_task
+from ogmarl.tasks import RewardFunction, shipped_kernels
 from ogmarl.topology.schema import Topology
 
 Random = Callable[[str], np.random.Generator]
@@ -26,8 +26,7 @@ class Layout(ABC):
         self, topology: Topology, name: str, spaces: Mapping[str, Spaces], rewards: Mapping[str, RewardFunction]
     ) -> None:
         self._topology, self._name, self._spaces, self._rewards = topology, name, spaces, rewards
-        task = load_task(topology.env.id)
-        self._shipped = task.kernels if task else {}
+        self._shipped = shipped_kernels(topology)
         self._pools: list[tuple[Group, Pool]] = []
 
     @abstractmethod
@@ -110,8 +109,41 @@ class Joint(Layout):
         return JointWorld(self._name, self._spaces, movers, payers)
 
 
+class Central(Layout):
+    """Over the state and the joint action. All see the same steps, so the longest log alone feeds the dynamics.
+
+    Each agent keeps its reward to itself.
+    """
+
+    def __init__(
+        self, topology: Topology, name: str, spaces: Mapping[str, Spaces], rewards: Mapping[str, RewardFunction]
+    ) -> None:
+        super().__init__(topology, name, spaces, rewards)
+        group = Group([name], logged_spaces(topology, name, spaces))
+        (_, self._dynamics), (_, self._own) = self._add(group, ["dynamics"]), self._add(group, ["reward", "ending"])
+        sizes = [spaces[agent].action.size for agent in topology.names[: topology.names.index(name) + 1]]
+        self._columns = slice(sum(sizes[:-1]), sum(sizes))
+
+    def fit(self, team: Team, own: Transitions, rng: Random) -> World:
+        names, own, known = self._topology.names, own.with_fixed_horizon(), self._rewards.get(self._name)
+        contributes = names[census(team, names, self._name, len(own)).argmax()] == self._name
+        dynamics = self._dynamics.fit(team, own if contributes else own[:0], rng)
+        reward = (lambda state, joint, following: known(state, joint[:, self._columns], following)) if known else None
+        payer = World(self._own.fit(Alone(), own, rng), own[:0], reward)
+        return SplitWorld(dynamics, own.spaces, Payer(payer, slice(None)))
+
+
+def logged_spaces(topology: Topology, name: str, spaces: Mapping[str, Spaces]) -> Spaces:
+    """In a game, a transition holds everyone's action."""
+    if not topology.is_game:
+        return spaces[name]
+    actions = [spaces[agent].action for agent in topology.names]
+    joint = Space.box(*np.concatenate([[action.low, action.high] for action in actions], axis=1))
+    return Spaces(observation=spaces[name].observation, action=joint)
+
+
 def new_layout(
     topology: Topology, name: str, spaces: Mapping[str, Spaces], rewards: Mapping[str, RewardFunction]
 ) -> Layout:
-    kind = Joint if topology.sees_state and not topology.is_model_free else Local
+    kind = Central if topology.is_game else Joint if topology.sees_state and not topology.is_model_free else Local
     return kind(topology, name, spaces, rewards)

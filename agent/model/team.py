@@ -5,7 +5,7 @@ from typing import Protocol
 import numpy as np
 
 from ogmarl import limits
-from ogmarl.arrays import Arrays
+from ogmarl.arrays import Array, Arrays
 from ogmarl.errors import Failure
 
 
@@ -29,9 +29,25 @@ class Team(Protocol):
         """The leader's arrays, bit for bit."""
 
 
+class Alone:
+    """The team for a head that an agent keeps to itself."""
+
+    leads = True
+
+    def total(self, parts: Arrays, basis: bytes = b"") -> Arrays:
+        return {name: np.array(part, np.float64) for name, part in parts.items()}
+
+    gather = spread = total
+
+
+def census(team: Team, names: list[str], name: str, count: int) -> Array:
+    """Every member's count, and 0 for the rest."""
+    return team.spread(team.gather({"counts": np.array([count * (agent == name) for agent in names])}))["counts"]
+
+
 def share_bytes(team: Team, names: list[str], name: str, own: bytes) -> dict[str, bytes]:
     """What each member has to show, if anything. Each fills its own slot of a sum, four bytes to a number."""
-    sizes = team.spread(team.gather({"sizes": np.array([len(own) * (agent == name) for agent in names])}))["sizes"]
+    sizes = census(team, names, name, len(own))
     if not 0 <= 2 * np.abs(sizes).sum() < limits.MESSAGE_BYTES:
         raise Failure(f"the team's policies pass the limit of {limits.MESSAGE_BYTES >> 20} MiB; lower policy.width")
     lengths = {agent: int(size) for agent, size in zip(names, sizes, strict=True) if size > 0}

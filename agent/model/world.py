@@ -49,6 +49,12 @@ class World:
         deviation: Array = np.sqrt(variance) * self.moments.deviation["dynamics"]
         return deviation
 
+    def step_doubt(self, observation: Array, action: Array) -> Array:
+        """The standard deviation of `step` itself, without the noise."""
+        if not self.has_dynamics:
+            return np.zeros_like(observation)
+        return self._deviation("dynamics", np.concatenate([observation, action], axis=1))
+
     def outcome(self, observation: Array, action: Array, next_observation: Array) -> tuple[Array, Array]:
         """The expected reward, and the chance that the step terminates."""
         x = np.concatenate([observation, action, next_observation], axis=1)
@@ -69,10 +75,7 @@ class World:
         """The standard deviation of a reward with a trend, which can extrapolate wildly."""
         if not self.reward_has_trend:
             return 0.0
-        head = self._heads["reward"]
-        x = np.concatenate([observation, action, next_observation], axis=1)
-        doubt: Array = np.sqrt(head.variance(x, head.basis.strictness)[:, 0]) * self.moments.deviation["reward"]
-        return doubt
+        return self._deviation("reward", np.concatenate([observation, action, next_observation], axis=1))[:, 0]
 
     def ignorance(self, observation: Array, action: Array, next_observation: Array) -> tuple[Array, Array]:
         """var/σ² of the least known change in the observation, and of the reward. A step teaches much above 1."""
@@ -82,6 +85,11 @@ class World:
             for head in map(self._heads.get, ("dynamics", "reward"))
         )
         return dynamics, reward
+
+    def _deviation(self, name: str, x: Array) -> Array:
+        head = self._heads[name]
+        deviation: Array = np.sqrt(head.variance(x, head.basis.strictness)) * self.moments.deviation[name]
+        return deviation
 
     def _standard_mean(self, head: str, x: Array) -> Array:
         if head in self._heads:

@@ -23,10 +23,13 @@ class Batch(NamedTuple):
 
 
 class Sac:
-    def __init__(self, inputs: int, actions: int, width: int, tau: float, rng: np.random.Generator) -> None:
-        self._actions, self._tau = actions, tau
+    def __init__(
+        self, inputs: int, actions: int, width: int, tau: float, rng: np.random.Generator, hints: int = 0
+    ) -> None:
+        """A state has the actor's `inputs`, and then `hints` that only the critics see."""
+        self._inputs, self._actions, self._tau = inputs, actions, tau
         self.actor = Network([inputs, width, width, 2 * actions], (), rng)
-        self.critics, self.targets = (Network([inputs + actions, width, width, 1], (2,), rng) for _ in "ct")
+        self.critics, self.targets = (Network([inputs + hints + actions, width, width, 1], (2,), rng) for _ in "ct")
         self.targets.parameters[:] = self.critics.parameters
         self._actor_adam, self._critic_adam = Adam(self.actor.parameters, 0.0), Adam(self.critics.parameters, 0.0)
         self.log_temperature = np.array(math.log(0.1))
@@ -46,6 +49,12 @@ class Sac:
     def sample(self, state: Array, rng: np.random.Generator) -> Array:
         """Draw an action for each row of `state`."""
         return self._draw(state, rng)[0]
+
+    def value(self, state: Array) -> Array:
+        """Of the mean action, by the target critics."""
+        action = np.tanh(self.actor.forward(state[:, : self._inputs])[:, : self._actions])
+        value: Array = self.targets.forward(np.concatenate([state, action], axis=1)).min(0)[:, 0]
+        return value
 
     def mean_layers(self) -> tuple[Array, ...]:
         """A copy of the weights that give the mean action, before its tanh."""
@@ -83,7 +92,7 @@ class Sac:
         self.targets.parameters += self._tau * (self.critics.parameters - self.targets.parameters)
 
     def _draw(self, state: Array, rng: np.random.Generator) -> tuple[Array, Array, Array, Array]:
-        output = self.actor.forward(state)
+        output = self.actor.forward(state[:, : self._inputs])
         spread = np.tanh(output[:, self._actions :])
         log_std = 3 * spread - 2  # in (−5, 1)
         noise = rng.standard_normal(log_std.shape, np.float32)

@@ -45,19 +45,25 @@ def curve(arm: Arm, value: Callable[[Row], float | None]) -> dict[float, Estimat
 
 
 def add_regret(runs: Sequence[Run]) -> None:
-    """Gives each row the sum, over the episodes so far, of what the evaluated policy fell short of the best.
+    """Gives each row the sum, over the episodes since the first row, of what the policies last evaluated fell short.
 
-    The best is the task's optimum, or else the highest return of that task in any of the runs.
+    That is of their best responses, if the task knows those. Or else a team's is of the task's optimum, or failing
+    that, of the highest return of that task in any of the runs.
     """
     highest: dict[str, float] = {}
     for run in runs:
         highest[run.task] = max([highest.get(run.task, -math.inf), *(row["eval_return"] for row in run.rows)])
     for run in runs:
-        total, steps = 0.0, 0
-        for in_force, row in zip(run.rows[:1] + run.rows, run.rows, strict=False):
-            best = highest[run.task] if row.get("optimal_return") is None else row["optimal_return"]
-            total += (best - in_force["eval_return"]) * (row["steps"] - steps) / in_force["episode_steps"]
-            row["regret"], steps = total, row["steps"]
+        total = 0.0
+        for before, row in zip(run.rows[:1] + run.rows, run.rows, strict=False):
+            if "agent_regrets" in before:
+                short = sum(before["agent_regrets"].values())
+            elif run.topology.is_game:
+                continue
+            else:
+                best = highest[run.task] if row["optimal_return"] is None else row["optimal_return"]
+                short = best - before["eval_return"]
+            row["regret"] = total = total + short * (row["steps"] - before["steps"]) / before["episode_steps"]
 
 
 def share_of_optimum(row: Row) -> float | None:

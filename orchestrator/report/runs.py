@@ -1,18 +1,23 @@
 """The runs that a report covers, grouped by their settings."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from ogmarl.errors import BadInput
 from orchestrator.runfolder import RunFolder
+
+T = TypeVar("T")
 
 
 class Run:
     def __init__(self, path: Path, name: str) -> None:
         self.folder, self.name = RunFolder(path), name
-        self.topology, self.rows, self.status = self.folder.topology, self.folder.metrics(), self.folder.status()
+        self.topology, self.status = self.folder.topology, self.folder.status()
+        self.damage: list[str] = []
+        self.rows, self.outages = self._sound(self.folder.metrics) or [], self._sound(self.folder.outages) or []
+        self.replay = self._sound(self.folder.replay)
         self.settings = dict(
             flattened(self.topology.model_dump(exclude={"seed"}) | {"agents": len(self.topology.names)})
         )
@@ -26,6 +31,13 @@ class Run:
     def task(self) -> str:
         """Returns compare only between runs of one task."""
         return repr((self.topology.env, self.topology.names))
+
+    def _sound(self, read: Callable[[], T]) -> T | None:
+        try:
+            return read()
+        except BadInput as error:
+            self.damage.append(str(error))
+            return None
 
 
 @dataclass(frozen=True)
@@ -57,7 +69,7 @@ def find_runs(paths: Sequence[Path]) -> list[Run]:
 
 
 def group(runs: Sequence[Run]) -> list[Arm]:
-    """A label holds just enough keys to tell the arms apart."""
+    """A label holds just enough keys to tell the arms apart. A seed counts once, by the run that got furthest."""
     keys = dict.fromkeys(["algorithm", *(key for run in runs for key in run.settings)])
     labels = [""] * len(runs)
     for key in keys:
@@ -69,7 +81,8 @@ def group(runs: Sequence[Run]) -> list[Arm]:
         ]
         if len(set(longer)) > len(set(labels)):
             labels = longer
-    arms: dict[str, list[Run]] = {}
+    arms: dict[str, dict[int, Run]] = {}
     for label, run in zip(labels, runs, strict=True):
-        arms.setdefault(label.removeprefix(", ") or run.topology.algorithm, []).append(run)
-    return [Arm(*each) for each in arms.items()]
+        seeds = arms.setdefault(label.removeprefix(", ") or run.topology.algorithm, {})
+        seeds[run.topology.seed] = max(seeds.get(run.topology.seed, run), run, key=lambda each: len(each.rows))
+    return [Arm(label, list(seeds.values())) for label, seeds in arms.items()]

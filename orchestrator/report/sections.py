@@ -22,6 +22,8 @@ from orchestrator.report.runs import Arm, Run, flattened, group
 Value = Callable[[Row], float | None]
 PHASES = ("start", "collect", "gossip", "improve", "evaluate")
 TEAM_RETURN = Axis("the team's return")
+COMPLETED = Axis("% of the agents' episodes", includes=(100,))
+GAP = "The most that an agent's best response gains, in its own model, by leaving the equilibrium."
 INTERVALS = "Lines are means over seeds; bands and ± are 95% intervals of the mean (Student's t)."
 
 
@@ -39,6 +41,11 @@ def write_report(runs: Sequence[Run], folder: Path, title: str = "", lead: Seque
         for row in run.rows
     ]
     warnings = [_unfinished(run) for run in runs if not run.is_finished]
+    warnings += [f"{damage}, and is left out." for run in runs for damage in run.damage]
+    counted = {run for arm in arms for run in arm.runs}
+    warnings += [
+        f"{run.name} repeats another run's settings and seed, and is not counted." for run in runs if run not in counted
+    ]
     return Page(title, [each for each in sections if each.figures or each.text], rows, warnings).write(folder)
 
 
@@ -61,10 +68,18 @@ def key(name: str) -> Value:
     return lambda row: row.get(name)
 
 
+def percentage(name: str) -> Value:
+    return lambda row: None if row.get(name) is None else 100 * row[name]
+
+
 def regret_chart(name: str, title: str, arms: Sequence[Arm]) -> list[Figure]:
-    known = all(_optimum(row) is not None for arm in arms for run in arm.runs for row in run.rows)
-    best = "the optimum" if known else "the highest return in these runs, since the optimum is not known"
-    caption = f"The sum over episodes of what the evaluated policies fell short of {best}."
+    firsts = [run.rows[0] for arm in arms for run in arm.runs if run.rows]
+    best = "the highest return in these runs, since the optimum is not known"
+    if all(_optimum(row) is not None for row in firsts):
+        best = "the optimum"
+    elif all("agent_regrets" in row for row in firsts):
+        best = "their best responses in the true game"
+    caption = f"What the evaluated policies fell short of {best}, summed over episodes from the first evaluation on."
     return chart(name, title, arms, key("regret"), Axis("the team's cumulative regret", includes=(0,)), caption)
 
 
@@ -83,8 +98,8 @@ def _unfinished(run: Run) -> str:
     return f"{run.name} {state}, at step {status['steps']} of {status['total_steps']}. What it has is shown.{cause}"
 
 
-def _outcome(arm: Arm) -> dict[str, object]:
-    finished = [run for run in arm.runs if run.is_finished]
+def outcome(arm: Arm) -> dict[str, object]:
+    finished = [run for run in arm.runs if run.is_finished and run.rows]
 
     def last(value: Value) -> object:
         values = [found for run in finished if (found := value(run.rows[-1])) is not None]
@@ -102,19 +117,26 @@ def _outcome(arm: Arm) -> dict[str, object]:
         "% of optimum": last(share_of_optimum),
         f"Steps to {NEAR_OPTIMUM:.0%}": "–" if last(share_of_optimum) == "–" else soon,
         "Team's regret": last(key("regret")),
+        "Equilibrium gap": last(key("equilibrium_gap")),
+        "% completed in training": last(percentage("train_completion")),
+        "Their mean time": last(key("train_completion_time")),
+        "% completed at the end": last(percentage("eval_completion")),
         "Updates per agent": last(lambda row: row["updates"] / len(row["agent_returns"])),
         "Seconds": last(key("seconds")),
     }
 
 
 def _learning(arms: Sequence[Arm]) -> Section:
-    table = [_outcome(arm) for arm in arms]
+    table = [outcome(arm) for arm in arms]
     columns = [column for column in table[0] if any(row[column] != "–" for row in table)]
     evaluated = "The saved policies, in episodes that feed no learning."
     figures = [
         *chart("return", "Return in evaluation", arms, key("eval_return"), TEAM_RETURN, evaluated),
         *regret_chart("regret", "Regret", arms),
         *chart("training", "Return in training", arms, key("train_return"), TEAM_RETURN, "While exploring."),
+        *chart("gap", "Equilibrium gap", arms, key("equilibrium_gap"), Axis("one agent's gain"), GAP),
+        *chart("completed", "Completed in evaluation", arms, percentage("eval_completion"), COMPLETED),
+        *chart("completed-training", "Completed in training so far", arms, percentage("train_completion"), COMPLETED),
     ]
     text = f"Returns are the team's, the sum over its agents, unless one agent is named. {INTERVALS}"
     return Section("Learning", text, [{column: row[column] for column in columns} for row in table], figures)
@@ -141,9 +163,7 @@ def _model(arms: Sequence[Arm]) -> Section:
     def error(row: Row) -> float | None:
         return row["model_error"] / row["no_change_error"] if row.get("no_change_error") else None
 
-    def coverage(row: Row) -> float | None:
-        return None if row.get("model_coverage") is None else 100 * row["model_coverage"]
-
+    coverage = percentage("model_coverage")
     fresh, spread = "On transitions that the model had not seen.", Axis("share of a step's deviation", True)
     figures = [
         *chart("error", "Squared error", arms, error, Axis('share of that of "no change"', True), fresh),
@@ -173,7 +193,7 @@ def _time(arms: Sequence[Arm]) -> Section:
         }
         for arm in arms
         for run in arm.runs
-        for outage in run.folder.outages()
+        for outage in run.outages
     ]
     caption = "Wall time, as a mean over seeds. Gossip includes fitting the model."
     figures = (
@@ -191,7 +211,7 @@ def _run(run: Run, is_open: bool) -> Section:
         }
         svg = pictures.curves("Each agent's return", lines, Axis("real steps"), Axis("one agent's return"))
         figures.append(Figure(f"agents-{run.name}", svg, "In evaluation."))
-    if replay := run.folder.replay():
+    if replay := run.replay:
         svg = pictures.episode(f"The {'final' if run.is_finished else 'latest'} episode", replay)
         figures.append(Figure(f"replay-{run.name}", svg, "A replay from the last evaluation.", replay.steps))
     text = f"{run.topology.algorithm} on {run.topology.env.id}, seed {run.topology.seed}: {run.status['state']}."

@@ -11,7 +11,17 @@ from orchestrator.report import pictures
 from orchestrator.report.estimates import add_regret
 from orchestrator.report.page import Figure, Section
 from orchestrator.report.runs import Run, group
-from orchestrator.report.sections import INTERVALS, TEAM_RETURN, chart, key, regret_chart, write_report
+from orchestrator.report.sections import (
+    COMPLETED,
+    INTERVALS,
+    TEAM_RETURN,
+    chart,
+    key,
+    outcome,
+    percentage,
+    regret_chart,
+    write_report,
+)
 from orchestrator.reproduce import consensus
 from orchestrator.sweep import Variant
 
@@ -43,11 +53,11 @@ def _learning(runs: Sequence[Run]) -> Section:
         (11, "the end, with sac and no penalty", free, "sac", -1),
     ]:
         run = next((run for run in among if run.topology.algorithm == algorithm), None)
-        if run and (replay := run.folder.replay()):
+        if run and (replay := run.replay):
             figures.append(Figure(f"fig{number}", pictures.episode(f"Fig. {number}: {title}", replay, frame), run.name))
     text = (
         "As in the paper, policies see the shared state, and the two model-based methods are given the reward "
-        f"function. sac gets ten times their steps. {INTERVALS}"
+        f"function. sac gets more steps. {INTERVALS}"
     )
     return Section("The paper's figures", text, (), figures)
 
@@ -55,6 +65,21 @@ def _learning(runs: Sequence[Run]) -> Section:
 def _optimism(runs: Sequence[Run]) -> Section:
     text = f"The reward is learned: given it, agents have nothing to be unsure of after one cycle. {INTERVALS}"
     return Section("The paper's figure", text, (), regret_chart("fig7", "Fig. 7: regret by optimism", group(runs)))
+
+
+def _driving(runs: Sequence[Run]) -> Section:
+    arms, columns = group(runs), ("Settings", "% completed in training", "Their mean time", "% completed at the end")
+    figures = chart("completion", "Completed in training so far", arms, percentage("train_completion"), COMPLETED)
+    for run in (arm.runs[0] for arm in arms):
+        if run.replay:
+            svg = pictures.episode(f"The final episode of {run.topology.optimism.method}", run.replay)
+            figures.append(Figure(f"merge-{run.name}", svg, run.name, run.replay.steps))
+    text = (
+        "The simulator is highway-env and not the slides' SMARTS, with another road, rewards and driver, so only the "
+        "order of the methods compares. The slides have 80.9% in 8.66 s for H-MARL (ucb), 72.0% in 8.90 s for the "
+        f"predictive mean, and 69.9% in 8.87 s for Thompson sampling. Times are in seconds. {INTERVALS}"
+    )
+    return Section("The slides' table", text, [{c: outcome(arm)[c] for c in columns} for arm in arms], figures)
 
 
 STUDIES = {
@@ -69,6 +94,9 @@ STUDIES = {
         _learning,
     ),
     "optimism": Study("OG-MARL: optimism", 5, [Variant([f"optimism.scale={x}"]) for x in (0, 1, 10)], _optimism),
+    "h-marl": Study(
+        "H-MARL: merging lanes", 10, [Variant([f"optimism.method={x}"]) for x in ("ucb", "mean", "thompson")], _driving
+    ),
 }
 
 
@@ -76,6 +104,7 @@ def reproduce(name: str, out: Path, seeds: Sequence[int], overrides: Sequence[st
     if name.lower() == "consensus":
         if overrides:
             raise BadInput("--set: consensus has no topology to override")
+        sweep.check_out(out)
         print("This takes a few seconds.", flush=True)
         print(printable(f"Report: {consensus.write(seeds, out)}"))
         return

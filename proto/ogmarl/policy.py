@@ -1,8 +1,6 @@
-"""A trained policy: how it acts, and how it is saved and opened. Needs no torch."""
+"""A trained policy: how it acts, and its bytes. Needs no torch."""
 
-import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,8 +8,6 @@ import safetensors.numpy
 from safetensors import SafetensorError
 
 from ogmarl.arrays import Array
-from ogmarl.errors import BadInput
-from ogmarl.names import slug
 from ogmarl.spaces import Spaces
 
 FORMAT = 1
@@ -81,19 +77,3 @@ class Policy:
             return cls(spaces, encoder, tuple(tensors[f"layer.{i}"] for i in range(len(tensors))))
         except (SafetensorError, KeyError) as error:
             raise ValueError(f"it is damaged ({error})") from None
-
-
-def policy_path(run: Path, name: str) -> Path:
-    return run / "policies" / f"{slug(name)}.safetensors"
-
-
-def load_policy(run: str | os.PathLike[str], name: str) -> Policy:
-    """Open the policy of the agent called `name` from a run folder."""
-    path = policy_path(Path(run), name)
-    try:
-        return Policy.from_bytes(path.read_bytes())
-    except FileNotFoundError:
-        saved = ", ".join(sorted(file.stem for file in path.parent.glob("*.safetensors"))) or "none"
-        raise BadInput(f"{run} holds no policy for {name!r} (policies there: {saved})") from None
-    except ValueError as error:
-        raise BadInput(f"cannot open {path}: {error}") from None

@@ -98,6 +98,10 @@ class Spaces(BaseModel, frozen=True, ser_json_inf_nan="constants"):
         action: Array = np.clip((low + high) / 2 + (high - low) / 2 * unit, low, high)
         return action
 
+    def safe_action(self, given: float | list[float]) -> Array:
+        action: Array = np.clip(given, *self._action_bounds)
+        return action
+
     def to_unit(self, action: Array) -> Array:
         low, high = self._action_bounds
         unit: Array = (2 * action - low - high) / np.where(high > low, high - low, 1)

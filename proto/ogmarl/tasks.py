@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import BaseModel
 
 from ogmarl.arrays import Array
+from ogmarl.equilibrium import Equilibrium
 from ogmarl.replay import Scene
 
 if TYPE_CHECKING:
@@ -43,6 +44,7 @@ class Task:
     reward: Callable[["Topology", int], RewardFunction]  # the known reward of the agent at that index
     kernels: Mapping[str, tuple[Term, ...]] = field(default_factory=dict)  # by head
     optimum: Callable[[Any], float | None] = lambda env: None  # the team's best return
+    regrets: Callable[[Any, Equilibrium], Mapping[str, float]] | None = None  # of each agent, in the true game
     scene: Callable[[Any], Scene] | None = None  # the environment as it now looks
 
 
@@ -55,3 +57,9 @@ def task_names() -> list[str]:
 def load_task(name: str) -> Task | None:
     """The built-in task of that name, if there is one."""
     return next((point.load() for point in entry_points(group="ogmarl.tasks", name=name)), None)
+
+
+def shipped_kernels(topology: "Topology") -> Mapping[str, tuple[Term, ...]]:
+    """They are for one agent's observation and action, so a model of the joint action does without."""
+    task = load_task(topology.env.id)
+    return task.kernels if task and not topology.is_game else {}

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -142,7 +143,7 @@ def test_a_termination_ends_the_value_and_a_time_limit_does_not(ending):
     data.rows[:, -1] = 200 * over
     identity = Encoder(np.zeros(1), np.ones(1), np.zeros((1, 0)), np.zeros(0))
     imagination = Imagination(world_of(data), data, PolicySettings(), rng)
-    batch = imagination.batch(2000, identity, lambda s, _: 0 * s[:, :1], observation, 0)
+    batch = imagination.batch(2000, identity, SimpleNamespace(sample=lambda s, _: 0 * s[:, :1]), observation, 0)
     beyond, before = (
         (batch.next_state[:, 0] > 0.6) & (batch.next_state[:, 0] < 1),
         np.abs(batch.next_state[:, 0]) < 0.3,

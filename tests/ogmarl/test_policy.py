@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from ogmarl import load_policy
 from ogmarl.errors import BadInput
 from ogmarl.names import slug
-from ogmarl.policy import policy_path
+from ogmarl.saved import policy_path
 from ogmarl.storage import write_atomically
 from tests.support.policies import NESTED, random_policy
 

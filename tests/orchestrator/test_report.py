@@ -26,7 +26,7 @@ def test_an_interval_is_students():
     assert [str(Estimate.of(values)) for values in ([98.31, 98.52], [12345.6], [7, 7])] == ["98.4 ± 1.3", "12,346", "7"]
 
 
-@pytest.mark.parametrize(("optimum", "regret"), [(10, [16, 32, 40]), (None, [14, 28, 34])])
+@pytest.mark.parametrize(("optimum", "regret"), [(10, [0, 16, 24]), (None, [0, 14, 20])])
 def test_regret_sums_over_episodes_what_the_policy_in_force_fell_short(tmp_path, optimum, regret):
     made_up_run(tmp_path / "a", [2, 6, 9], optimum)
     page, rows = report(tmp_path)
@@ -37,6 +37,11 @@ def test_regret_sums_over_episodes_what_the_policy_in_force_fell_short(tmp_path,
 def test_runs_that_differ_only_in_seed_are_one_arm(tmp_path):
     for i, (algorithm, width) in enumerate([("sac", 8), ("sac", 8), ("og-marl", 8), ("og-marl", 9)]):
         made_up_run(tmp_path / str(i), [i], seed=i, algorithm=algorithm, policy={"width": width})
+    made_up_run(tmp_path / "again", [0], seed=0, algorithm="sac", policy={"width": 8})
+    (tmp_path / "again/replay.json").write_text("")
+    page, _ = report(tmp_path)
+    assert "again repeats another run" in page
+    assert "replay.json is damaged, and is left out" in page
     arms = {arm.label: len(arm.runs) for arm in group(find_runs([tmp_path]))}
     assert arms == {"sac, policy.width=8": 2, "og-marl, policy.width=8": 1, "og-marl, policy.width=9": 1}
 

@@ -212,6 +212,11 @@ class Gossip(Section):
 
 class Optimism(Section):
     scale: Real = Field(1.0, ge=0, le=1000)
+    method: Annotated[Literal["ucb", "mean", "thompson"], _folded] = "ucb"
+
+
+class EquilibriumSettings(Section):
+    population: Whole = Field(5, ge=2, le=32)
 
 
 class EnvServer(Section):
@@ -251,7 +256,7 @@ class Topology(Section):
     env: Env
     agents: Annotated[list[Agent], BeforeValidator(_team)]
     graph: Graph
-    algorithm: Annotated[Literal["og-marl", "mb-marl", "sac"], _folded] = "og-marl"
+    algorithm: Annotated[Literal["og-marl", "mb-marl", "sac", "h-marl"], _folded] = "og-marl"
     seed: Whole = Field(0, ge=0, lt=2**63)
     steps: Whole = Field(1000, ge=1, le=limits.STEPS)
     cycle: Count | None = None
@@ -260,6 +265,7 @@ class Topology(Section):
     policy: PolicySettings = PolicySettings()
     gossip: Gossip = Gossip()
     optimism: Optimism = Optimism()
+    equilibrium: EquilibriumSettings = EquilibriumSettings()
     broker: Annotated[str, AfterValidator(_broker)] | None = None
     env_server: EnvServer = EnvServer()
     tls: Tls = Tls()
@@ -274,7 +280,11 @@ class Topology(Section):
     @property
     def sees_state(self) -> bool:
         """Whether the shared state takes the place of every observation."""
-        return self.model.layout == "joint"
+        return self.model.layout == "joint" or self.is_game
+
+    @property
+    def is_game(self) -> bool:
+        return self.algorithm == "h-marl"
 
     @property
     def is_model_free(self) -> bool:

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import ValidationError
 
+from ogmarl import limits
 from ogmarl.graph import Network
 from ogmarl.groups import check_names
 from ogmarl.names import ENV_SERVER, identity
@@ -100,6 +101,16 @@ def _check_model(topology: Topology) -> None:
     for i, agent in enumerate(topology.agents):
         if agent.group and topology.sees_state:
             raise Invalid(("agents", i, "group"), "only model.layout: local pools a model by group")
+    if topology.optimism.method != "ucb" and not topology.is_game:
+        raise Invalid(("optimism", "method"), "only algorithm: h-marl has a choice of method")
+    size, count = topology.equilibrium.population, len(topology.agents)
+    if topology.is_game and size**count > limits.PAYOFFS:
+        fits = max(smaller for smaller in range(1, size) if smaller**count <= limits.PAYOFFS)
+        raise Invalid(
+            ("agents",),
+            f"{count} agents with {size} policies each make a payoff table of {size}^{count} entries, and the limit is "
+            f"{limits.PAYOFFS:,}; {f'set equilibrium.population: {fits}, or ' * (fits > 1)}use algorithm: og-marl",
+        )
 
 
 def _check_addresses(topology: Topology) -> None:

@@ -216,12 +216,15 @@ class Settings(_message.Message):
     KEYS_FIELD_NUMBER: _builtins.int
     SPACES_FIELD_NUMBER: _builtins.int
     NEIGHBOURS_FIELD_NUMBER: _builtins.int
+    EQUILIBRIUM_FIELD_NUMBER: _builtins.int
     session: _builtins.str
     """new each time the orchestrator starts"""
     broker: _builtins.str
     """URL"""
     broker_password: _builtins.str
     """for the embedded broker"""
+    equilibrium: _builtins.bytes
+    """under h-marl, the one in play, if there is one yet"""
     @_builtins.property
     def greeting(self) -> Global___Greeting: ...
     @_builtins.property
@@ -249,10 +252,11 @@ class Settings(_message.Message):
         keys: _abc.Mapping[_builtins.str, _builtins.bytes] | None = ...,
         spaces: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         neighbours: _abc.Iterable[_builtins.str] | None = ...,
+        equilibrium: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["greeting", b"greeting"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["broker", b"broker", "broker_password", b"broker_password", "greeting", b"greeting", "keys", b"keys", "neighbours", b"neighbours", "rollbacks", b"rollbacks", "session", b"session", "spaces", b"spaces"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["broker", b"broker", "broker_password", b"broker_password", "equilibrium", b"equilibrium", "greeting", b"greeting", "keys", b"keys", "neighbours", b"neighbours", "rollbacks", b"rollbacks", "session", b"session", "spaces", b"spaces"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -641,27 +645,111 @@ class Improved(_message.Message):
 Global___Improved: _TypeAlias = Improved  # noqa: Y015
 
 @_typing.final
+class Game(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STEPS_FIELD_NUMBER: _builtins.int
+    EQUILIBRIUM_FIELD_NUMBER: _builtins.int
+    PATIENT_FIELD_NUMBER: _builtins.int
+    steps: _builtins.int
+    equilibrium: _builtins.bytes
+    patient: _builtins.bool
+    """a response is worth more training than usual"""
+    def __init__(
+        self,
+        *,
+        steps: _builtins.int = ...,
+        equilibrium: _builtins.bytes = ...,
+        patient: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["equilibrium", b"equilibrium", "patient", b"patient", "steps", b"steps"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Game: _TypeAlias = Game  # noqa: Y015
+
+@_typing.final
+class Payoffs(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TABLE_FIELD_NUMBER: _builtins.int
+    TOLERANCE_FIELD_NUMBER: _builtins.int
+    table: _builtins.bytes
+    """little-endian float64, with an axis for each population"""
+    tolerance: _builtins.float
+    """a gain that is too small to matter to this agent"""
+    def __init__(
+        self,
+        *,
+        table: _builtins.bytes = ...,
+        tolerance: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["table", b"table", "tolerance", b"tolerance"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Payoffs: _TypeAlias = Payoffs  # noqa: Y015
+
+@_typing.final
+class Completions(_message.Message):
+    """Agents' finished episodes, where the environment's info has is_success."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EPISODES_FIELD_NUMBER: _builtins.int
+    COMPLETED_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    episodes: _builtins.int
+    completed: _builtins.int
+    time: _builtins.float
+    """in all, of those that were completed"""
+    def __init__(
+        self,
+        *,
+        episodes: _builtins.int = ...,
+        completed: _builtins.int = ...,
+        time: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["completed", b"completed", "episodes", b"episodes", "time", b"time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Completions: _TypeAlias = Completions  # noqa: Y015
+
+@_typing.final
 class Advanced(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     STEPS_FIELD_NUMBER: _builtins.int
     TRAIN_RETURN_FIELD_NUMBER: _builtins.int
     SLOW_BROKER_FIELD_NUMBER: _builtins.int
+    COMPLETIONS_FIELD_NUMBER: _builtins.int
     steps: _builtins.int
     train_return: _builtins.float
     """of the latest finished episode"""
     slow_broker: _builtins.bool
     """steps take as long as they do without TCP_NODELAY"""
+    @_builtins.property
+    def completions(self) -> Global___Completions:
+        """in the whole run"""
+
     def __init__(
         self,
         *,
         steps: _builtins.int = ...,
         train_return: _builtins.float | None = ...,
         slow_broker: _builtins.bool = ...,
+        completions: Global___Completions | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_train_return", b"_train_return", "train_return", b"train_return"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_train_return", b"_train_return", "completions", b"completions", "train_return", b"train_return"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_train_return", b"_train_return", "slow_broker", b"slow_broker", "steps", b"steps", "train_return", b"train_return"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_train_return", b"_train_return", "completions", b"completions", "slow_broker", b"slow_broker", "steps", b"steps", "train_return", b"train_return"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__train_return: _TypeAlias = _typing.Literal["train_return"]  # noqa: Y015
     _WhichOneofArgType__train_return: _TypeAlias = _typing.Literal["_train_return", b"_train_return"]  # noqa: Y015
@@ -694,16 +782,20 @@ class Policies(_message.Message):
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     POLICIES_FIELD_NUMBER: _builtins.int
+    EQUILIBRIUM_FIELD_NUMBER: _builtins.int
+    equilibrium: _builtins.bytes
+    """in their place, under h-marl"""
     @_builtins.property
     def policies(self) -> _containers.ScalarMap[_builtins.str, _builtins.bytes]: ...
     def __init__(
         self,
         *,
         policies: _abc.Mapping[_builtins.str, _builtins.bytes] | None = ...,
+        equilibrium: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["policies", b"policies"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["equilibrium", b"equilibrium", "policies", b"policies"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -733,10 +825,32 @@ class Returns(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class RegretsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     RETURNS_FIELD_NUMBER: _builtins.int
     EPISODE_STEPS_FIELD_NUMBER: _builtins.int
     OPTIMUM_FIELD_NUMBER: _builtins.int
     REPLAY_FIELD_NUMBER: _builtins.int
+    COMPLETIONS_FIELD_NUMBER: _builtins.int
+    REGRETS_FIELD_NUMBER: _builtins.int
     episode_steps: _builtins.float
     """the mean length of an episode"""
     optimum: _builtins.float
@@ -745,6 +859,12 @@ class Returns(_message.Message):
     """the first episode, as JSON"""
     @_builtins.property
     def returns(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]: ...
+    @_builtins.property
+    def completions(self) -> Global___Completions: ...
+    @_builtins.property
+    def regrets(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """if the task knows best responses"""
+
     def __init__(
         self,
         *,
@@ -752,10 +872,12 @@ class Returns(_message.Message):
         episode_steps: _builtins.float = ...,
         optimum: _builtins.float | None = ...,
         replay: _builtins.str = ...,
+        completions: Global___Completions | None = ...,
+        regrets: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_optimum", b"_optimum", "optimum", b"optimum"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_optimum", b"_optimum", "completions", b"completions", "optimum", b"optimum"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_optimum", b"_optimum", "episode_steps", b"episode_steps", "optimum", b"optimum", "replay", b"replay", "returns", b"returns"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_optimum", b"_optimum", "completions", b"completions", "episode_steps", b"episode_steps", "optimum", b"optimum", "regrets", b"regrets", "replay", b"replay", "returns", b"returns"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__optimum: _TypeAlias = _typing.Literal["optimum"]  # noqa: Y015
     _WhichOneofArgType__optimum: _TypeAlias = _typing.Literal["_optimum", b"_optimum"]  # noqa: Y015

@@ -75,7 +75,7 @@ class Transition(_message.Message):
     TIME_FIELD_NUMBER: _builtins.int
     observation: _builtins.bytes
     action: _builtins.bytes
-    """as applied"""
+    """as applied; under h-marl, everyone's, in the order of the topology"""
     next_observation: _builtins.bytes
     reward: _builtins.float
     terminated: _builtins.bool

@@ -1,0 +1,75 @@
+"""The agent of H-MARL: it values joint policies, responds to the others, and plays the team's draw."""
+
+import itertools
+
+import numpy as np
+
+from agent.game.hallucination import Hallucination
+from agent.mind import Mind
+from agent.model.joint import SplitWorld
+from agent.model.team import Team
+from agent.transitions import Transitions
+from ogmarl.arrays import Array, Arrays
+from ogmarl.codec import encode_array
+from ogmarl.equilibrium import Equilibrium
+from ogmarl.names import derive_seed
+from ogmarl.policy import Policy
+from ogmarl.v1.control_pb2 import FitReport, Improved, Payoffs
+
+
+class Player(Mind):
+    equilibrium = Equilibrium.pure({})
+    _playing: tuple[int, Policy] | None = None  # an episode keeps its draw through a new equilibrium
+    _game: Hallucination | None = None
+    _values: dict[tuple[bytes, ...], float]  # of the joint policies that have been played in it
+
+    def act(self, observation: Array, step: int, episode: int) -> Array:
+        if not self._playing or self._playing[0] != episode:
+            drawn = self.equilibrium.draw(derive_seed(self._topology.seed, "episode", episode))
+            if self._name not in drawn:
+                return self._wander(step)
+            self._playing = episode, drawn[self._name]
+        return self._playing[1].act(observation)
+
+    def fit(self, team: Team, own: Transitions, steps: int) -> FitReport:
+        self._game, self._values = None, {}
+        report = super().fit(team, own, steps)
+        world = self._fitted and self._fitted[0]
+        assert isinstance(world, SplitWorld)
+        if len(own):
+            self._game = Hallucination(world, own, self._topology, self._name, self._team_spaces, steps)
+        return report
+
+    def respond(self, equilibrium: Equilibrium, patient: bool) -> Improved:
+        assert self._game and self.fitted_at is not None
+        game, steps, before = self._game, self.fitted_at, self._game.updates
+        game.opponents = equilibrium
+        trainee = self._trainee("responder", game, steps)
+        trainee.exploit(game, patient, self._fixed_rounds(steps))
+        self._improved = steps, 0
+        return Improved(policy=trainee.policy.to_bytes(), updates=game.updates - before)
+
+    def payoffs(self, equilibrium: Equilibrium) -> Payoffs:
+        assert self._game
+        keys = [[policy.to_bytes() for policy in population] for population in equilibrium.populations.values()]
+        profiles = list(itertools.product(*(range(len(own)) for own in keys)))
+        table = []
+        for profile, key in zip(profiles, itertools.product(*keys), strict=True):
+            if key not in self._values:
+                self._values[key] = self._game.value(equilibrium.joint(profile))
+            table.append(self._values[key])
+        return Payoffs(table=encode_array(np.array(table)), tolerance=self._game.tolerance)
+
+    def snapshot(self) -> Arrays:
+        if not self._playing:
+            return super().snapshot()
+        episode, policy = self._playing
+        return super().snapshot() | {
+            "episode": np.array(episode),
+            "playing": np.frombuffer(policy.to_bytes(), np.uint8),
+        }
+
+    def restore(self, arrays: Arrays) -> None:
+        super().restore(arrays)
+        if "playing" in arrays:
+            self._playing = int(arrays["episode"]), Policy.from_bytes(arrays["playing"].tobytes())

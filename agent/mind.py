@@ -1,0 +1,84 @@
+"""What every algorithm's agent has: a model, policies in training, and random state. It knows no socket or disk."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+
+import numpy as np
+from scipy.special import erf
+
+from agent.experience import Experience
+from agent.model.layouts import new_layout
+from agent.model.quality import assess
+from agent.model.team import Team
+from agent.model.world import World
+from agent.training import ROUND, Trainee
+from agent.transitions import Transitions
+from ogmarl.arrays import Array, Arrays, nested, under
+from ogmarl.names import derive_rng
+from ogmarl.spaces import Spaces
+from ogmarl.tasks import RewardFunction
+from ogmarl.topology.schema import Topology
+from ogmarl.v1.control_pb2 import FitReport, Quality
+
+HOLDS = (1, 3, 8)  # steps for which each part of a random action lasts
+
+
+class Mind(ABC):
+    def __init__(
+        self, topology: Topology, name: str, spaces: Mapping[str, Spaces], rewards: Mapping[str, RewardFunction]
+    ) -> None:
+        self._topology, self._name, self._team_spaces, self._spaces = topology, name, spaces, spaces[name]
+        self._layout = new_layout(topology, name, spaces, rewards)
+        self._trainees: dict[str, Trainee] = {}  # by role
+        self._fitted: tuple[World, Transitions] | None = None  # with the own data that it was fitted on
+        self.fitted_at: int | None = None
+        self._improved = 0, 0  # the step, and the size of the model, that the policies were last trained for
+        self._quality = Quality()
+
+    @abstractmethod
+    def act(self, observation: Array, step: int, episode: int) -> Array:
+        """May be called while another thread trains."""
+
+    def fit(self, team: Team, own: Transitions, steps: int) -> FitReport:
+        if self._fitted and self.fitted_at != steps:
+            self._quality = assess(self._fitted[0], own[len(self._fitted[1]) :])
+        self._fitted = self.fitted_at = None  # its matrices make room for the new ones
+        world = self._layout.fit(team, own, lambda head: self._rng(head, steps))
+        self._fitted, self.fitted_at = (world, own), steps
+        return FitReport(
+            quality=self._quality, pooled=world.moments.count, logged=len(own), difference=world.difference
+        )
+
+    def snapshot(self) -> Arrays:
+        arrays = {"improved": np.array(self._improved)} | self._layout.snapshot()
+        for role, trainee in self._trainees.items():
+            arrays |= nested(f"trainee/{role}", trainee.snapshot())
+        return arrays
+
+    def restore(self, arrays: Arrays) -> None:
+        self._improved, saved = tuple(arrays["improved"].tolist()), under("trainee", arrays)
+        self._layout.restore(arrays)
+        for role in {key.split("/")[0] for key in saved}:
+            self._trainees[role] = Trainee.restored(self._spaces, self._topology, under(role, saved))
+
+    def _wander(self, step: int) -> Array:
+        """Uniform at each step, but persistent in time: white noise would only shake a body on the spot."""
+        size = self._spaces.action.size
+        noise = sum(self._rng("wander", hold, step // hold).standard_normal(size) for hold in HOLDS)
+        return self._spaces.from_unit(erf(noise / np.sqrt(2 * len(HOLDS))))
+
+    def _fixed_rounds(self, steps: int) -> int:
+        """For `policy.updates`, or 0 without it."""
+        updates = self._topology.policy.updates or 0
+        return math.ceil(updates * max(1, steps - self._improved[0]) / ROUND)
+
+    def _trainee(self, role: str, experience: Experience, steps: int, afresh: bool = False) -> Trainee:
+        """Also begun afresh if the observations have outgrown the scaling of its inputs."""
+        if afresh or role not in self._trainees or not self._trainees[role].covers(experience.box):
+            rng = self._rng(role, steps, afresh)
+            self._trainees[role] = Trainee(self._spaces, self._topology, experience.box, rng)
+        return self._trainees[role]
+
+    def _rng(self, *purpose: str | int) -> np.random.Generator:
+        return derive_rng(self._topology.seed, self._name, *purpose)

@@ -1,0 +1,64 @@
+"""Cournot competition, one round to an episode: each firm earns qᵢ (mᵢ − Σq). The state is the last quantities."""
+
+from typing import Annotated, Any
+
+import numpy as np
+from gymnasium.spaces import Box
+from pydantic import Field, ValidationInfo, field_validator
+
+from env_server.tasks.game import Game
+from ogmarl.arrays import Array
+from ogmarl.equilibrium import Equilibrium
+from ogmarl.tasks import RewardFunction, Task
+from ogmarl.topology.schema import Real, Section
+
+
+class Options(Section):
+    margins: list[Annotated[Real, Field(gt=0, le=2)]] | None = None
+
+    @field_validator("margins")
+    @classmethod
+    def _one_each(cls, margins: list[float] | None, info: ValidationInfo) -> list[float] | None:
+        if margins is not None and info.context and len(margins) != info.context:
+            raise ValueError(f"{len(margins)} margins for {info.context} agents")
+        return margins
+
+    def margin(self, index: int) -> float:
+        return self.margins[index] if self.margins else 1.0
+
+    def reward(self, index: int) -> RewardFunction:
+        return lambda _, action, quantities: action[:, 0] * (self.margin(index) - quantities.sum(1))
+
+
+class Cournot(Game):
+    def __init__(self, agents: int = 2, seed: int = 0, **options: Any) -> None:
+        self.options = Options.model_validate(options, context=agents)
+        rewards = [self.options.reward(i) for i in range(agents)]
+        super().__init__("cournot", rewards, Box(0, 1, (agents,), np.float64), Box(0, 1, (1,), np.float64), horizon=1)
+
+    def begin(self, rng: np.random.Generator) -> Array:
+        return np.zeros(len(self.possible_agents))
+
+    def advance(self, state: Array, actions: Array) -> tuple[Array, bool]:
+        return actions[:, 0].copy(), False
+
+
+def regrets(env: Cournot, team: Equilibrium) -> dict[str, float]:
+    """The best fixed quantity is half of what the others leave of the margin, on average."""
+    names, start = env.possible_agents, np.zeros(len(env.possible_agents))
+    quantities = np.array([[joint[name].act(start).item() for name in names] for _, joint in team.support()])
+    result = {}
+    for i, name in enumerate(names):
+        own = quantities[:, i]
+        left = env.options.margin(i) - quantities.sum(1) + own
+        best = np.clip(team.weights @ left / 2, 0, 1)
+        result[name] = float(team.weights @ (best * (left - best) - own * (left - own)))
+    return result
+
+
+TASK = Task(
+    make=Cournot,
+    options=Options,
+    reward=lambda topology, index: Options.model_validate(topology.env.options).reward(index),
+    regrets=regrets,
+)

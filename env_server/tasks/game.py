@@ -1,0 +1,73 @@
+"""What the built-in games share: every agent observes the whole state, and all finish together."""
+
+from abc import ABC, abstractmethod
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box
+from pettingzoo import ParallelEnv
+from pydantic import ValidationInfo, model_validator
+
+from ogmarl.arrays import Array, Arrays
+from ogmarl.tasks import RewardFunction
+from ogmarl.topology.schema import Section, numbered
+
+
+class ForTwo(Section):
+    """The options of a game that has none, and two players."""
+
+    @model_validator(mode="after")
+    def _two_agents(self, info: ValidationInfo) -> "ForTwo":
+        if info.context not in (None, 2):
+            raise ValueError(f"this task is for two agents, not {info.context}")
+        return self
+
+
+class Game(ParallelEnv[str, Array, Array], ABC):
+    def __init__(self, name: str, rewards: list[RewardFunction], state: Box, action: Box, horizon: int) -> None:
+        self.metadata = {"name": name, "render_modes": []}
+        self.possible_agents, self.rewards = numbered(len(rewards)), rewards
+        self.state_space, self.horizon = state, horizon
+        self._action_spaces = {agent: deepcopy(action) for agent in self.possible_agents}
+        self._rng = np.random.default_rng(0)
+
+    @abstractmethod
+    def begin(self, rng: np.random.Generator) -> Array:
+        """The first state."""
+
+    @abstractmethod
+    def advance(self, state: Array, actions: Array) -> tuple[Array, bool]:
+        """The next state, given a row for each agent's action, and whether the game ends before its horizon."""
+
+    def info(self, index: int) -> dict[str, Any]:
+        return {}
+
+    def observation_space(self, agent: str) -> Any:
+        return self.state_space
+
+    def action_space(self, agent: str) -> Any:
+        return self._action_spaces[agent]
+
+    def state(self) -> Array:
+        return self._state.copy()
+
+    def reset(self, seed: int | None = None, options: Any = None) -> tuple[Arrays, dict[str, Any]]:
+        self._rng = self._rng if seed is None else np.random.default_rng(seed)
+        self.agents, self._state, self._time = list(self.possible_agents), self.begin(self._rng), 0
+        return {name: self.state() for name in self.agents}, {name: {} for name in self.agents}
+
+    def step(self, actions: Arrays) -> tuple[Any, Any, Any, Any, Any]:
+        names, before, space = self.possible_agents, self._state, self.action_space(self.agents[0])
+        taken = np.clip([actions[name] for name in names], space.low, space.high)
+        self._state, ended = self.advance(before, taken)
+        self._time += 1
+        over = self._time >= self.horizon
+        self.agents = [] if ended or over else self.agents
+        return (
+            {name: self.state() for name in names},
+            {n: self.rewards[i](before[None], taken[None, i], self._state[None]).item() for i, n in enumerate(names)},
+            dict.fromkeys(names, ended),
+            dict.fromkeys(names, over and not ended),
+            {name: self.info(i) for i, name in enumerate(names)},
+        )

@@ -1,0 +1,11 @@
+# Two cars merge around a human driver, whose behaviour they must learn. First: pip install highway-env
+env: lane-merge
+agents: 2
+graph: path
+algorithm: h-marl
+steps: 1000
+optimism:
+  method: ucb         # or the baselines: mean, thompson
+evaluate:
+  every: 250
+  episodes: 100

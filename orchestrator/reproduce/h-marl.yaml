@@ -1,0 +1,6 @@
+env: lane-merge
+agents: 2
+graph: path
+algorithm: h-marl
+steps: 1000
+evaluate: {every: 500, episodes: 100}
