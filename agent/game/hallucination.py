@@ -107,7 +107,9 @@ class Hallucination(Simulation):
             state = np.where(over[:, None], self.rng.choice(self._beginnings, count), following)
             time, ending = (time + 1) * ~over, np.maximum(ending, over)
             steps.append(self._batch(seen, unit, self._standardised(reward), ending, encoded(state, time)))
-        return self._shuffled(steps)
+        batch = self._shuffled(steps)
+        sac.revive(batch.next_state, self.rng)
+        return batch
 
     def _play(self, joint: Joint) -> tuple[float, Array]:
         etas = np.repeat(self._etas, len(self._beginnings), axis=0)

@@ -56,6 +56,10 @@ class Sac:
         value: Array = self.targets.forward(np.concatenate([state, action], axis=1)).min(0)[:, 0]
         return value
 
+    def revive(self, state: Array, rng: np.random.Generator) -> None:
+        """Where states hardly vary, an actor that is drawn to the middle action can lose all its units for good."""
+        self.actor.revive(state[:, : self._inputs], rng)
+
     def mean_layers(self) -> tuple[Array, ...]:
         """A copy of the weights that give the mean action, before its tanh."""
         *hidden, last = self.actor.layers

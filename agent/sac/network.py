@@ -35,6 +35,14 @@ class Network:
         output: Array = x @ self.layers[-1]
         return output
 
+    def revive(self, x: Array, rng: np.random.Generator) -> None:
+        """Draw anew the units that no row of `x` activates, without changing the output. Not for a stack."""
+        for into, out_of in itertools.pairwise(self.layers):
+            dead = (x @ into <= 0).all(0)
+            into[:, dead] = rng.uniform(-1, 1, (len(into), dead.sum())) / math.sqrt(len(into))
+            out_of[dead] = 0
+            x = np.maximum(x @ into, 0)
+
     def backward(self, delta: Array) -> Array:
         """The flat gradient in the weights, given the gradient in the last `forward`'s output."""
         for i in reversed(range(len(self.layers))):
