@@ -23,7 +23,7 @@ class Responder:
             return None
         if percept.sequence > self._answer.sequence:
             if percept.HasField("last"):
-                self._log.append(percept.step, self._row(percept.last))
+                self._log.append(percept.step, transition_row(percept.last, self._spaces))
             action = b""
             if percept.HasField("observation"):
                 observation = decode_array(percept.observation, self._spaces.observation.size, "an observation")
@@ -37,15 +37,15 @@ class Responder:
             )
         return self._answer
 
-    def _row(self, last: Transition) -> Array:
-        if not np.isfinite(last.reward):
-            raise BadPeer("a reward is NaN or infinite")
-        size = self._spaces.observation.size
-        return np.concatenate(
-            [
-                decode_array(last.observation, size, "an observation"),
-                decode_array(last.action, self._spaces.action.size, "an applied action"),
-                decode_array(last.next_observation, size, "an observation"),
-                [last.reward, last.terminated, last.truncated, last.time],
-            ]
-        )
+
+def transition_row(last: Transition, spaces: Spaces) -> Array:
+    if not np.isfinite(last.reward):
+        raise BadPeer("a reward is NaN or infinite")
+    return np.concatenate(
+        [
+            decode_array(last.observation, spaces.observation.size, "an observation"),
+            decode_array(last.action, spaces.action.size, "an applied action"),
+            decode_array(last.next_observation, spaces.observation.size, "an observation"),
+            [last.reward, last.terminated, last.truncated, last.time],
+        ]
+    )

@@ -127,7 +127,9 @@ class Central(Layout):
     def fit(self, team: Team, own: Transitions, rng: Random) -> World:
         names, own, known = self._topology.names, own.with_fixed_horizon(), self._rewards.get(self._name)
         contributes = names[census(team, names, self._name, len(own)).argmax()] == self._name
-        dynamics = self._dynamics.fit(team, own if contributes else own[:0], rng)
+        unpaid = Transitions(own.spaces, own.rows[: len(own) * contributes].copy())
+        unpaid.reward[:] = 0  # or its moments would travel with the rest
+        dynamics = self._dynamics.fit(team, unpaid, rng)
         reward = (lambda state, joint, following: known(state, joint[:, self._columns], following)) if known else None
         payer = World(self._own.fit(Alone(), own, rng), own[:0], reward)
         return SplitWorld(dynamics, own.spaces, Payer(payer, slice(None)))

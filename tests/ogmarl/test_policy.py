@@ -8,11 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ogmarl import load_policy
+from ogmarl.equilibrium import Equilibrium
 from ogmarl.errors import BadInput
 from ogmarl.names import slug
-from ogmarl.saved import policy_path
+from ogmarl.saved import EQUILIBRIUM, policy_path
 from ogmarl.storage import write_atomically
-from tests.support.policies import NESTED, random_policy
+from tests.support.policies import NESTED, constant_policy, random_policy
 
 
 @pytest.fixture
@@ -57,3 +58,14 @@ def test_a_bad_observation_gets_no_action():
 def test_names_become_distinct_safe_slugs(a, b):
     assert re.fullmatch(r"[a-z0-9][a-z0-9_.-]{0,40}", slug(a))
     assert (slug(a) == slug(b)) == (a == b)
+
+
+def test_one_draw_gives_all_agents_the_same_sample_of_the_equilibrium(tmp_path):
+    populations = {name: [constant_policy(action) for action in (1, 2, 3)] for name in ("a/b", "c")}
+    equilibrium = Equilibrium(populations, np.array([[0, 2], [2, 1]]), np.array([0.25, 0.75]))
+    write_atomically(tmp_path / EQUILIBRIUM, equilibrium.to_bytes())
+    drawn = [tuple(round(load_policy(tmp_path, n, d)([0]).item()) for n in populations) for d in np.arange(200)]
+    assert set(drawn) == {(1, 3), (3, 2)}
+    assert 35 < drawn.count((1, 3)) < 65
+    with pytest.raises(BadInput, match="policies there: a/b, c"):
+        load_policy(tmp_path, "d")

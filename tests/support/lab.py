@@ -147,8 +147,8 @@ class Awkward(ParallelEnv):
 class Meeting(ParallelEnv):
     """Two points on a line must meet. Each observes only itself, so they need the state. One drifts."""
 
-    def __init__(self, moves=None, has_state=True):
-        self.possible_agents, self.has_state = ["007", "b"], has_state
+    def __init__(self, moves=None, has_state=True, delay=0.0):
+        self.possible_agents, self.has_state, self.delay = ["007", "b"], has_state, delay
         self.metadata = {"moves": moves} if moves else {}
 
     def observation_space(self, agent):
@@ -165,6 +165,7 @@ class Meeting(ParallelEnv):
         return dict.fromkeys(self.agents, 0), {}
 
     def step(self, actions):
+        time.sleep(self.delay)
         self.x += [0.5 * actions["007"][0], 0.3 * actions["b"][0] - 0.1 * self.x[1]]
         self.time += 1
         results = 0, -((self.x[0] - self.x[1]) ** 2), False, self.time >= 20, {}

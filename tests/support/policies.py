@@ -2,6 +2,7 @@ import numpy as np
 
 from ogmarl.policy import Encoder, Policy
 from ogmarl.spaces import Leaf, Space, Spaces
+from tests.support.teams import box
 
 NESTED = Spaces(
     observation=Space(
@@ -28,3 +29,10 @@ def random_policy(spaces):
 
     encoder = Encoder(rng.normal(size=size), np.full(size, 1e-3), weights(size, 4), weights(4))
     return Policy(spaces, encoder, (weights(encoder.size, 8), weights(8, 8), weights(8, spaces.action.size)))
+
+
+def constant_policy(action, observations=1):
+    """Within bounds of ±8."""
+    spaces = Spaces(observation=box(observations), action=box(1, 8))
+    encoder = Encoder(np.zeros(observations), np.zeros(observations), np.zeros((observations, 0)), np.zeros(0))
+    return Policy(spaces, encoder, (np.full((encoder.size, 1), np.arctanh(action / 8)),))

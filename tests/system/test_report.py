@@ -76,3 +76,14 @@ def test_reproduce_draws_the_papers_figures(commands, visit, name, figures):
     page = visit(commands.folder / "out/report.html", 1300)
     for number in figures:
         expect(page.get_by_role("img", name=f"Fig. {number}:")).to_be_visible()
+
+
+def test_reproduce_h_marl_has_the_slides_table_and_a_replay_of_each_method(commands, visit):
+    small = ["steps=40", "cycle=20", "model.points=8", "policy={width: 8, updates: 1}", "evaluate={episodes: 2}"]
+    arguments = "--out", "out", "--seeds", "0", *(word for each in small for word in ("--set", each))
+    commands.orchestrator("reproduce", "h-marl", *arguments)
+    page = visit(commands.folder / "out/report.html", 1300)
+    expect(page.get_by_text("not the slides' SMARTS")).to_be_visible()
+    assert page.locator("table").first.locator("td:nth-child(2)").all_text_contents().count("–") == 0
+    for method in ("ucb", "mean", "thompson"):
+        expect(page.get_by_role("img", name=f"The final episode of {method}")).to_contain_text("the human")

@@ -1,0 +1,61 @@
+import json
+import signal
+
+import numpy as np
+import onnxruntime
+import pytest
+
+from ogmarl import load_policy
+from tests.support.commands import wait_until
+
+GAME = {"algorithm": "h-marl", "agents": 2, "model": {"points": 8}}
+
+
+def test_two_firms_with_unequal_margins_find_the_equilibrium(commands):
+    commands.orchestrator("init", "cournot")
+    changes = "--set", "steps=50", "--set", "env.options.margins=[1, 0.8]"
+    assert "Equilibrium gap" in commands.orchestrator("run", "topology.yaml", "--out", "run", *changes)
+    quantities = [load_policy(commands.folder / "run", name, draw=3)([0, 0]).item() for name in ("agent_0", "agent_1")]
+    assert quantities == pytest.approx([0.4, 0.2], abs=0.06)
+    last = commands.metrics()[-1]
+    assert max(last["equilibrium_gap"], *last["agent_regrets"].values()) < 0.005
+    assert "Equilibrium gap" in (commands.folder / "run/report.html").read_text()
+
+    commands.orchestrator("export", "run", "--draw", "3")
+    session = onnxruntime.InferenceSession(commands.folder / "run/onnx/agent_1.onnx")
+    assert session.run(None, {"observation": np.zeros((1, 2))})[0].item() == pytest.approx(quantities[1], abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"env": {"id": "lab:Meeting", "options": {"has_state": False}}}, "has no state(); add one, or use"),
+        ({"env": "cournot", "agents": 6}, "5^6 entries, and the limit is 1,024; set equilibrium.population: 3, or use"),
+        ({"env": "lane-merge", "agents": 3}, "this task is for two agents, not 3"),
+        ({"algorithm": "og-marl", "optimism": {"method": "mean"}}, "only algorithm: h-marl"),
+    ],
+    ids=range(4),
+)
+def test_check_refuses_what_is_no_game_or_too_large_a_one(commands, keys, cause):
+    commands.with_environments().topology(**GAME | keys)
+    assert cause in commands.orchestrator("check", "topology.yaml", status=2)
+
+
+def test_a_users_game_is_resumed_to_the_same_returns_and_a_restarted_agent_plays_on(commands):
+    env = {"id": "lab:Meeting", "options": {"delay": 0.02}}
+    commands.with_environments().topology(**GAME, env=env, steps=90, cycle=30, policy={"width": 8, "updates": 1})
+    runs = {out: commands.start("orchestrator", "run", "topology.yaml", "--out", out) for out in ("whole", "run")}
+    commands.reach(60)
+    runs["run"].kill()
+    runs["run"].finish(-signal.SIGKILL)
+    commands.orchestrator("resume", "run")
+    runs["whole"].finish()
+    assert commands.returns() == commands.returns("whole")
+
+    run = commands.start("orchestrator", "run", "topology.yaml", "--out", "faulty")
+    wait_until(lambda: commands.metrics("faulty"), "the first equilibrium")
+    commands.agent_process(0, "faulty").kill()
+    assert "007 is up again" in run.finish()
+    last = commands.metrics("faulty")[-1]
+    assert (last["logged"], last["agent_gaps"].keys()) == ({"007": 90, "b": 90}, {"007", "b"})
+    assert [each["name"] for each in json.loads((commands.folder / "faulty/outages.json").read_text())] == ["007"]
