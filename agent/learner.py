@@ -7,7 +7,7 @@ import numpy as np
 from agent.coordination import adopted, share_policies
 from agent.experience import Experience
 from agent.imagination import Imagination
-from agent.mind import Mind
+from agent.mind import WARM_SHARE, Mind
 from agent.model.joint import JointWorld
 from agent.model.team import Team
 from agent.model.world import World
@@ -19,7 +19,6 @@ from ogmarl.policy import Policy
 RANDOM, EXPLORER, EXPLOITER = "random", "explorer", "exploiter"
 ACTORS = (RANDOM, EXPLORER, EXPLOITER)
 WARM = 0.1  # random actions go on while the steps that they lead to are at least this novel
-WARM_SHARE = 0.25  # and for at most this share of the run
 LONG_WARM_SHARE = 0.75  # while a small space may still hide prizes, and no trend points to them
 MODEL_FREE_WARM = 1000  # steps at the most
 FADED = 0.05  # below this novelty the bonus changes nothing, and the exploiter collects

@@ -21,6 +21,7 @@ from ogmarl.tasks import RewardFunction
 from ogmarl.topology.schema import Topology
 from ogmarl.v1.control_pb2 import FitReport, Quality
 
+WARM_SHARE = 0.25  # of the run, that random actions may take
 HOLDS = (1, 3, 8)  # steps for which each part of a random action lasts
 
 

@@ -81,7 +81,8 @@ class Deployment:
             passwords=self.passwords if own == BROKER else {},
         )
         # Agents that will tune a kernel share one copy of torch.
-        preload = ["tuning"] if role == "agent" and not (shipped_kernels(topology) or topology.is_model_free) else []
+        tunes = topology.is_game or not (shipped_kernels(topology) or topology.is_model_free)
+        preload = ["tuning"] if role == "agent" and tunes else []
         child = await host.start(role, launch, self._run.log(own), topology.timeouts.start, preload)
         self._children[own] = child, host
         if child.report and own == BROKER:

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 from agent.game.hallucination import Hallucination
-from agent.mind import Mind
+from agent.mind import WARM_SHARE, Mind
 from agent.model.joint import SplitWorld
 from agent.model.team import Team
 from agent.transitions import Transitions
@@ -15,6 +15,8 @@ from ogmarl.equilibrium import Equilibrium
 from ogmarl.names import derive_seed
 from ogmarl.policy import Policy
 from ogmarl.v1.control_pb2 import FitReport, Improved, Payoffs
+
+WARM_ROWS = 6  # random steps for each input of the model, since the policies that follow have no noise
 
 
 class Player(Mind):
@@ -26,7 +28,8 @@ class Player(Mind):
     def act(self, observation: Array, step: int, episode: int) -> Array:
         if not self._playing or self._playing[0] != episode:
             drawn = self.equilibrium.draw(derive_seed(self._topology.seed, "episode", episode))
-            if self._name not in drawn:
+            inputs = self._spaces.observation.size + sum(own.action.size for own in self._team_spaces.values())
+            if self._name not in drawn or step < min(WARM_ROWS * inputs, WARM_SHARE * self._topology.steps):
                 return self._wander(step)
             self._playing = episode, drawn[self._name]
         return self._playing[1].act(observation)

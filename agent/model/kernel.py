@@ -42,6 +42,7 @@ class Kernel:
             if term.kind != "linear":
                 width = len(block.columns)
                 count = min(max(4, points // WINDOW_SHARE), 32) if term.windows else math.ceil(points / (1 + windowed))
+                count = term.points or count
                 theta[f"log_lengths.{i}"] = np.full(width, np.log(term.lengthscale or width**0.5))
                 theta[f"points.{i}"] = self._grid(term, block) if term.grid else moments.draw(block.columns, count, rng)
         for key, learned in (last.theta if last else {}).items():
@@ -60,6 +61,7 @@ class Kernel:
         placed = []
         for term in self.terms:
             columns = [column for part in term.over for column in parts[part]]
+            columns = [columns[i] for i in term.only] or columns
             if not term.windows:
                 placed.append((term, Block(term.kind, columns)))
             elif len(columns) > COVERED_COLUMNS:

@@ -12,7 +12,7 @@ from env_server.tasks.game import ForTwo, Game
 from ogmarl.arrays import Array
 from ogmarl.errors import BadInput
 from ogmarl.replay import Scene, Scenery
-from ogmarl.tasks import RewardFunction, Task
+from ogmarl.tasks import Part, RewardFunction, Task, Term
 
 LANE = 4.0  # m wide. The fast lane is at y = 0, the goal lane at 4, and the ramp at 8.
 RAMP_END, FINISH = 110.0, 160.0  # m
@@ -112,4 +112,21 @@ def _scene(env: LaneMerge) -> Scene:
     return SCENERY, {name: (car.position[0], car.position[1]) for name, car in zip(names, env.cars, strict=True)}
 
 
-TASK = Task(make=LaneMerge, options=ForTwo, reward=lambda _, index: _reward(index), scene=_scene)
+def _terms(part: Part, *groups: tuple[int, ...]) -> tuple[Term, ...]:
+    """A small term for each vector in the state."""
+    return tuple(Term("matern", (part,), only=columns, points=8 * len(columns)) for columns in groups)
+
+
+_OUTCOME = _terms("next_observation", (0, 1), (2, 3), (4, 5), (X, Y), (Y + 1,), (V,), (V + 1,))
+_HUMAN = _terms("observation", (0, 1, V, V + 2), (2, 3, V + 1, V + 2))
+TASK = Task(
+    make=LaneMerge,
+    options=ForTwo,
+    reward=lambda _, index: _reward(index),
+    game_kernels={
+        "dynamics": (Term("linear", ("observation", "action")), *_HUMAN),
+        "reward": (Term("linear", ("action",)), Term("matern", ("action",), points=16), *_OUTCOME),
+        "ending": (Term("linear", ("action",)), *_OUTCOME[:4]),
+    },
+    scene=_scene,
+)

@@ -28,6 +28,8 @@ class Term:
 
     With `windows`, the term is a sum of small terms over runs of adjacent columns. A wide observation is
     mostly short vectors side by side, and a function of one of them is learned from far fewer samples.
+
+    With `only`, the term is over just those columns of its parts, and with `points` it has that many from the start.
     """
 
     kind: Literal["linear", "rbf", "matern"]
@@ -35,6 +37,8 @@ class Term:
     grid: int = 0
     lengthscale: float = 0.0
     windows: bool = False
+    only: tuple[int, ...] = ()
+    points: int = 0
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,7 @@ class Task:
     options: type[BaseModel]  # validated with the number of agents as `context`
     reward: Callable[["Topology", int], RewardFunction]  # the known reward of the agent at that index
     kernels: Mapping[str, tuple[Term, ...]] = field(default_factory=dict)  # by head
+    game_kernels: Mapping[str, tuple[Term, ...]] = field(default_factory=dict)  # over the state and the joint action
     optimum: Callable[[Any], float | None] = lambda env: None  # the team's best return
     regrets: Callable[[Any, Equilibrium], Mapping[str, float]] | None = None  # of each agent, in the true game
     scene: Callable[[Any], Scene] | None = None  # the environment as it now looks
@@ -60,6 +65,5 @@ def load_task(name: str) -> Task | None:
 
 
 def shipped_kernels(topology: "Topology") -> Mapping[str, tuple[Term, ...]]:
-    """They are for one agent's observation and action, so a model of the joint action does without."""
     task = load_task(topology.env.id)
-    return task.kernels if task and not topology.is_game else {}
+    return (task.game_kernels if topology.is_game else task.kernels) if task else {}
