@@ -17,7 +17,9 @@ FEW_DIMENSIONS = 4
 
 def plausible_box(space: Space, moments: Moments) -> Array:
     """Rows low and high: the observation's bounds, cut down to the team's data where they are very loose."""
-    mean, deviation = (part["inputs"][-space.size :] for part in (moments.mean, moments.deviation))
+    both = np.array([moments.mean["inputs"], moments.deviation["inputs"]])
+    before, after = both[:, : space.size], both[:, -space.size :]
+    mean, deviation = np.where(after[1] > 0, after, before)  # a task of one step may always end in the same place
     bounds = np.array([space.low, space.high])
     near_data = np.clip([mean - 3 * deviation, mean + 3 * deviation], *bounds)
     return np.where(space.high - space.low <= 40 * deviation, bounds, near_data)

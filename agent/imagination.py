@@ -6,7 +6,7 @@ import numpy as np
 
 from agent.model.world import World
 from agent.sac.learner import Batch, Sac
-from agent.simulation import LONGEST_REHEARSAL, Rehearsal, Simulation, survival
+from agent.simulation import LONGEST_REHEARSAL, REHEARSED_STEPS, Rehearsal, Simulation, survival
 from agent.transitions import Transitions
 from ogmarl.arrays import Array
 from ogmarl.policy import Encoder, Policy
@@ -14,7 +14,6 @@ from ogmarl.topology.schema import PolicySettings
 
 ANYWHERE = 0.8  # the share of rollouts that start anywhere in the box, if it has few dimensions
 AT_PRIZES = 0.25  # of those, the share that start where the reward is best
-REHEARSED_STEPS = 5120
 CONFIRMATIONS = 10  # about this many samples settle a promising reward
 JITTER = 0.6  # of the data's spread, around a visited state
 

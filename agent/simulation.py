@@ -12,6 +12,7 @@ from ogmarl.policy import Encoder, Policy
 
 RANDOM_ACTIONS = 0.3
 LONGEST_REHEARSAL = 160
+REHEARSED_STEPS = 5120
 FINEST_SPREAD = 0.02
 CAUTION = 5  # a doubt of one such part of the reward's spread costs the whole spread
 

@@ -46,9 +46,12 @@ class Search:
             populations, table = self._pruned(populations, table)
             distribution = best_cce(table)
             responses = await self._responses(self._players, _mixed(populations, distribution), round_ > 0)
-            populations = {n: [*own, responses[n]] if n in responses else own for n, own in populations.items()}
+            new = [
+                n for n, policy in responses.items() if policy.to_bytes() not in map(Policy.to_bytes, populations[n])
+            ]
+            populations = {n: [*own, responses[n]] if n in new else own for n, own in populations.items()}
             table, _ = await self._table(populations)
-            distribution = np.pad(distribution, [(0, name in responses) for name in populations])
+            distribution = np.pad(distribution, [(0, name in new) for name in populations])
             gaps = np.maximum(gains(table, distribution), 0)
             tried.append(((gaps / tolerances).max(), _mixed(populations, distribution), gaps))
             if tried[-1][0] <= 1:

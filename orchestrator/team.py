@@ -17,7 +17,7 @@ from ogmarl.names import ENV_SERVER, identity
 from ogmarl.spaces import Spaces
 from ogmarl.topology.schema import Invalid
 from ogmarl.v1 import control_pb2 as pb
-from ogmarl.v1.control_pb2_grpc import MemberStub
+from ogmarl.v1.control_pb2_grpc import AgentStub, MemberStub
 from orchestrator.deployment import Deployment
 from orchestrator.peer import Peer
 from orchestrator.presence import Presence
@@ -201,6 +201,9 @@ class Team:
             ):
                 self._say(f"{peer.name} is down: {(said := trouble)}" if trouble else f"{peer.name} is up again")
                 self._run.record_presence(peer.name, trouble, self.steps)
+                if self.equilibrium and not trouble:  # it may have missed one
+                    with suppress(rpc.Unavailable):
+                        await peer.call(AgentStub, "Adopt", pb.Game(equilibrium=self.equilibrium), SILENCE_SECONDS)
             if peer.identity in self._deployment.given_up:
                 self.presence.give_up(peer.name)
             await asyncio.sleep(BEAT_SECONDS / 5 if trouble else BEAT_SECONDS)

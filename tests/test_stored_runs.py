@@ -14,9 +14,10 @@ STORED = Path(__file__).with_name("stored_runs")
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))
-def test_a_stored_run_acts_exports_and_resumes(commands, version):
-    run = shutil.copytree(STORED / f"format-{version}", commands.folder / "run")
-    expected = json.loads((STORED / f"format-{version}.json").read_text())
+@pytest.mark.parametrize(("kind", "pooled"), [("", 400), ("-game", 200)])
+def test_a_stored_run_acts_exports_resumes_and_reports(commands, version, kind, pooled):
+    run = shutil.copytree(STORED / f"format-{version}{kind}", commands.folder / "run")
+    expected = json.loads((STORED / f"format-{version}{kind}.json").read_text())
     assert np.allclose(load_policy(run, "agent_1")(expected["observations"]), expected["actions"], atol=1e-5)
     assert json.loads(commands.orchestrator("status", "run", "--json"))["steps"] == expected["steps"]
     assert "agent_1.onnx" in commands.orchestrator("export", "run")
@@ -24,7 +25,8 @@ def test_a_stored_run_acts_exports_and_resumes(commands, version):
     before = commands.metrics()
     assert f"resuming from step {expected['steps']}" in commands.orchestrator("resume", "run")
     assert commands.metrics()[0] == before[0]
-    assert commands.metrics()[-1]["pooled"] == {"agent_0": 400, "agent_1": 400}
+    assert commands.metrics()[-1]["pooled"] == {"agent_0": pooled, "agent_1": pooled}
+    assert (run / "report.csv").read_text().count("\n") == 1 + len(commands.metrics())
 
 
 def test_resume_never_erases_the_logs_for_want_of_its_own_checkpoints(commands):

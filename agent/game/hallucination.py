@@ -8,7 +8,7 @@ import numpy as np
 from agent.experience import DISCOUNT
 from agent.model.joint import SplitWorld
 from agent.sac.learner import Batch, Sac
-from agent.simulation import LONGEST_REHEARSAL, Rehearsal, Simulation, survival
+from agent.simulation import LONGEST_REHEARSAL, REHEARSED_STEPS, Rehearsal, Simulation, survival
 from agent.transitions import Transitions
 from ogmarl.arrays import Array
 from ogmarl.equilibrium import Equilibrium
@@ -20,7 +20,7 @@ from ogmarl.topology.schema import Topology
 BETA = 2
 SAMPLES = 32  # of η, for a value
 TRIED = 6  # of those, at each step of SAC's rollouts
-EPISODES = 128  # for a value: its starts times its samples
+STARTS = 4, 128  # the fewest and the most for a value
 UNDISCOUNTED = 40  # steps in an episode, at the most
 SHAKE = 0.3  # of the data's spread, around a visited state
 TOLERANCE = 0.002  # of a deviation of the reward at every step
@@ -64,8 +64,15 @@ class Hallucination(Simulation):
         if topology.policy.discount is None:
             self._discount = 1.0 if self._limit <= UNDISCOUNTED else DISCOUNT
         self._horizon_share = max(1 - self._discount, 1 / self._limit)
-        beginnings = np.unique(own.observation[own.time == own.time.min()], axis=0)
-        self._beginnings = rng.permutation(beginnings)[: EPISODES // len(self._etas)]
+        self._beginnings = np.unique(own.observation[own.time == own.time.min()], axis=0)
+        self._scatter = world.step_scatter()
+        # Every value, of every agent, is over the same starts and the same process noise.
+        common = derive_rng(topology.seed, "values", steps)
+        count = int(np.clip(REHEARSED_STEPS // (len(self._etas) * self._horizon), *STARTS))
+        if (self._scatter <= 1e-3 * world.moments.deviation["dynamics"]).all():
+            count, self._scatter = min(count, len(self._beginnings)), 0 * self._scatter
+        self._firsts = common.permutation(self._beginnings)[np.arange(count) % len(self._beginnings)]
+        self._noise = np.tile(common.standard_normal((self._horizon, *self._firsts.shape)), (len(self._etas), 1))
         self.tolerance = TOLERANCE * self._horizon * self._reward_scale
         self.opponents = Equilibrium.pure({})  # whom `batch` and `rehearse` play against
 
@@ -96,27 +103,27 @@ class Hallucination(Simulation):
             for k, (_, joint) in enumerate(self.opponents.support()):
                 actions[draws == k] = self._actions(joint, state[draws == k], self._spaces.from_unit(unit[draws == k]))
             etas = self._etas[self.rng.permutation(len(self._etas))[:TRIED], None]
-            options = self._step(state, actions, etas)
+            options = self._step(state, actions, etas, self.rng.standard_normal(state.shape))
             best = np.zeros(count, int)
             if len(options) > 1:
                 best = np.array([sac.value(encoded(option, time + 1)) for option in options]).argmax(0)
             following = options[best, np.arange(count)]
             reward, ending = self._outcome(state, actions, following, etas[best, 0])
-            over = time + 1 >= self._limit
+            over = (time + 1 >= self._limit) | (self.rng.random(count) < ending)
             # The actor trains at next states. After the last step, where they have no value, they are beginnings.
             state = np.where(over[:, None], self.rng.choice(self._beginnings, count), following)
-            time, ending = (time + 1) * ~over, np.maximum(ending, over)
-            steps.append(self._batch(seen, unit, self._standardised(reward), ending, encoded(state, time)))
+            time = (time + 1) * ~over
+            steps.append(self._batch(seen, unit, self._standardised(reward), over, encoded(state, time)))
         batch = self._shuffled(steps)
         sac.revive(batch.next_state, self.rng)
         return batch
 
     def _play(self, joint: Joint) -> tuple[float, Array]:
-        etas = np.repeat(self._etas, len(self._beginnings), axis=0)
-        states, actions = [np.tile(self._beginnings, (len(self._etas), 1))], []
-        for _ in range(self._horizon):
+        etas = np.repeat(self._etas, len(self._firsts), axis=0)
+        states, actions = [np.tile(self._firsts, (len(self._etas), 1))], []
+        for noise in self._noise:
             actions.append(self._actions(joint, states[-1]))
-            states.append(self._step(states[-1], actions[-1], etas))
+            states.append(self._step(states[-1], actions[-1], etas, noise))
         before, after = np.concatenate(states[:-1]), np.concatenate(states[1:])
         outcome = self._outcome(before, np.concatenate(actions), after, np.tile(etas, (self._horizon, 1)))
         reward, ending = (values.reshape(self._horizon, -1) for values in outcome)
@@ -137,9 +144,9 @@ class Hallucination(Simulation):
         ]
         return np.concatenate(actions, axis=1)
 
-    def _step(self, state: Array, actions: Array, etas: Array) -> Array:
+    def _step(self, state: Array, actions: Array, etas: Array, noise: Array) -> Array:
         doubt = self._world.step_doubt(state, actions) if etas.any() else 0.0
-        return self.near_box(self._world.step(state, actions) + doubt * etas[..., :-1])
+        return self.near_box(self._world.step(state, actions) + doubt * etas[..., :-1] + self._scatter * noise)
 
     def _outcome(self, state: Array, actions: Array, following: Array, etas: Array) -> tuple[Array, Array]:
         reward, ending = self._world.outcome(state, actions, following)

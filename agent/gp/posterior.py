@@ -35,6 +35,7 @@ class Posterior:
         residual = statistics.square - (weights * (2 * cross - values[:, None] * weights)).sum(0)
         freedom = statistics.count - values @ self._covariance / self.noise
         self._borne_out = np.clip(residual / np.maximum(freedom, 1) / self.noise, 1e-8, 1) ** 0.75
+        self.scatter = self.noise * self._borne_out
 
     def mean(self, x: Array) -> Array:
         """Shape (n, p)."""

@@ -55,6 +55,11 @@ class World:
             return np.zeros_like(observation)
         return self._deviation("dynamics", np.concatenate([observation, action], axis=1))
 
+    def step_scatter(self) -> Array:
+        """The standard deviation of the process noise."""
+        deviation: Array = self.moments.deviation["dynamics"]
+        return deviation * np.sqrt(self._heads["dynamics"].scatter) if self.has_dynamics else deviation
+
     def outcome(self, observation: Array, action: Array, next_observation: Array) -> tuple[Array, Array]:
         """The expected reward, and the chance that the step terminates."""
         x = np.concatenate([observation, action, next_observation], axis=1)

@@ -16,9 +16,9 @@ from ogmarl.tasks import Part, RewardFunction, Task, Term
 
 LANE = 4.0  # m wide. The fast lane is at y = 0, the goal lane at 4, and the ramp at 8.
 RAMP_END, FINISH = 110.0, 160.0  # m
-SPEED, SPEEDS = 20.0, (10.0, 30.0)  # m/s
+SPEED, DRAG = 20.0, 0.5  # an idle car settles at this speed (m/s), at this rate (1/s), so speeds stay in [10, 30]
 SECONDS, TICKS, HORIZON = 0.5, 5, 20  # of one step, which is several ticks of the simulator
-CONTROLS = np.array([4.0, 2.5])  # an action's largest acceleration (m/s²) and sideways speed (m/s)
+CONTROLS = np.array([5.0, 2.5])  # an action's largest acceleration (m/s²) and sideways speed (m/s)
 # The state: three gaps as (x, y), then agent_0's x, both cars' y, both cars' speeds, and the human's speed.
 GAPS = (slice(0, 2), slice(2, 4), slice(4, 6))  # agent_0 to the human, agent_1 to the human, agent_0 to agent_1
 X, Y, V = 6, 7, 9
@@ -49,8 +49,8 @@ class LaneMerge(Game):
     """A crash ends the episode. A car completes it by being in the goal lane beyond the finish."""
 
     def __init__(self, agents: int = 2, seed: int = 0) -> None:
-        low = np.array([-np.inf] * Y + [-1, -1, SPEEDS[0], SPEEDS[0], -np.inf])
-        high = np.array([np.inf] * Y + [2 * LANE + 1, 2 * LANE + 1, SPEEDS[1], SPEEDS[1], np.inf])
+        low = np.array([-np.inf] * Y + [-1] * 2 + [-np.inf] * 3)
+        high = np.array([np.inf] * Y + [2 * LANE + 1] * 2 + [np.inf] * 3)
         state = Box(low, high, dtype=np.float64)
         super().__init__("lane-merge", [_reward(0), _reward(1)], state, Box(-1, 1, (2,), np.float64), HORIZON)
         self.reset(seed)
@@ -67,7 +67,7 @@ class LaneMerge(Game):
         network = RoadNetwork()
         for lane in range(3):
             ends = [-100, lane * LANE], [1000, lane * LANE]
-            network.add_lane("a", "b", StraightLane(*ends, forbidden=lane == 2, speed_limit=SPEEDS[1]))
+            network.add_lane("a", "b", StraightLane(*ends, forbidden=lane == 2, speed_limit=30))
         self._road = road = Road(network)
         self.cars = [
             Vehicle(road, [0, 2 * LANE], speed=SPEED),
@@ -75,27 +75,27 @@ class LaneMerge(Game):
             IDMVehicle(road, [rng.uniform(-8, 8), LANE], speed=SPEED, target_speed=SPEED + 2),
         ]
         road.vehicles += self.cars
+        for car in self.cars:
+            car.solid = False  # a hit ends the episode, so nothing need bounce
         self._seconds, self._completed = 0.0, [0.0, 0.0]
         return self._measured()
 
     def advance(self, state: Array, actions: Array) -> tuple[Array, bool]:
-        tick = SECONDS / TICKS
+        tick, crashed = SECONDS / TICKS, False
         for _ in range(TICKS):
             self._road.act()
             for car, (acceleration, sideways) in zip(self.cars, actions * CONTROLS, strict=False):
                 car.heading = np.arcsin(sideways / car.speed)  # an ideal steering controller
-                car.act({"steering": 0.0, "acceleration": acceleration})
+                car.act({"steering": 0.0, "acceleration": acceleration - DRAG * (car.speed - SPEED)})
             self._road.step(tick)
             self._seconds += tick
-            crashed = any(car.crashed for car in self.cars)
+            crashed |= any(car.hit for car in self.cars)
             for i, car in enumerate(self.cars[:2]):
-                car.speed, car.position[1] = np.clip(car.speed, *SPEEDS), np.clip(car.position[1], -1, 2 * LANE + 1)
+                car.position[1] = np.clip(car.position[1], -1, 2 * LANE + 1)
                 x, y = car.position
                 crashed |= bool(x > RAMP_END and y > 1.5 * LANE)
                 if not (crashed or self._completed[i]) and x > FINISH and abs(y - LANE) < LANE / 2:
                     self._completed[i] = self._seconds
-            if crashed:
-                break
         return self._measured(), crashed
 
     def info(self, index: int) -> dict[str, Any]:
@@ -112,21 +112,28 @@ def _scene(env: LaneMerge) -> Scene:
     return SCENERY, {name: (car.position[0], car.position[1]) for name, car in zip(names, env.cars, strict=True)}
 
 
-def _terms(part: Part, *groups: tuple[int, ...]) -> tuple[Term, ...]:
-    """A small term for each vector in the state."""
-    return tuple(Term("matern", (part,), only=columns, points=8 * len(columns)) for columns in groups)
+def _terms(part: Part, points: int, lengthscale: float, *groups: tuple[int, ...]) -> list[Term]:
+    """A small term for each vector in the state. Its lengthscale, in deviations of the data, is a first guess."""
+    return [Term("matern", (part,), lengthscale=lengthscale, only=columns, points=points) for columns in groups]
 
 
-_OUTCOME = _terms("next_observation", (0, 1), (2, 3), (4, 5), (X, Y), (Y + 1,), (V,), (V + 1,))
-_HUMAN = _terms("observation", (0, 1, V, V + 2), (2, 3, V + 1, V + 2))
+_PLACES = (0, 1), (2, 3), (4, 5), (X, Y)
 TASK = Task(
     make=LaneMerge,
     options=ForTwo,
     reward=lambda _, index: _reward(index),
     game_kernels={
-        "dynamics": (Term("linear", ("observation", "action")), *_HUMAN),
-        "reward": (Term("linear", ("action",)), Term("matern", ("action",), points=16), *_OUTCOME),
-        "ending": (Term("linear", ("action",)), *_OUTCOME[:4]),
+        "dynamics": (
+            Term("linear", ("observation", "action")),
+            *_terms("observation", 32, 2, (0, 1, V, V + 2), (2, 3, V + 1, V + 2)),
+        ),
+        "reward": (
+            *_terms("action", 16, 2, (0, 1, 2, 3)),
+            *_terms("next_observation", 24, 0.7, *_PLACES[:3]),
+            *_terms("next_observation", 8, 1, (Y,), (Y + 1,), (V,), (V + 1,)),
+            Term("linear", ("action",)),
+        ),
+        "ending": tuple(_terms("next_observation", 40, 0.4, *_PLACES)),
     },
     scene=_scene,
 )

@@ -24,7 +24,7 @@ class Term:
     """One term of a kernel, over some parts of a transition.
 
     With `grid` and `lengthscale` (in the environment's units), the inducing points are a fixed grid with that
-    many points along each axis of the bounds. Without them, points and lengthscales are fitted.
+    many points along each axis of the bounds. Without `grid`, points and lengthscales are fitted.
 
     With `windows`, the term is a sum of small terms over runs of adjacent columns. A wide observation is
     mostly short vectors side by side, and a function of one of them is learned from far fewer samples.

@@ -30,7 +30,7 @@ def test_two_firms_with_unequal_margins_find_the_equilibrium(commands):
     ("keys", "cause"),
     [
         ({"env": {"id": "lab:Meeting", "options": {"has_state": False}}}, "has no state(); add one, or use"),
-        ({"env": "cournot", "agents": 6}, "5^6 entries, and the limit is 1,024; set equilibrium.population: 3, or use"),
+        ({"env": "cournot", "agents": 5}, "5^5 entries, and the limit is 1,024; set equilibrium.population: 4, or use"),
         ({"env": "lane-merge", "agents": 3}, "this task is for two agents, not 3"),
         ({"algorithm": "og-marl", "optimism": {"method": "mean"}}, "only algorithm: h-marl"),
     ],

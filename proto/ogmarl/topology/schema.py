@@ -216,7 +216,7 @@ class Optimism(Section):
 
 
 class EquilibriumSettings(Section):
-    population: Whole = Field(5, ge=2, le=32)
+    population: Whole = Field(5, ge=limits.LEAST_POPULATION, le=32)
 
 
 class EnvServer(Section):

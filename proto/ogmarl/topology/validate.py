@@ -105,11 +105,12 @@ def _check_model(topology: Topology) -> None:
         raise Invalid(("optimism", "method"), "only algorithm: h-marl has a choice of method")
     size, count = topology.equilibrium.population, len(topology.agents)
     if topology.is_game and size**count > limits.PAYOFFS:
-        fits = max(smaller for smaller in range(1, size) if smaller**count <= limits.PAYOFFS)
+        fits = max(fewer for fewer in range(1, size) if fewer**count <= limits.PAYOFFS)
+        smaller = f"set equilibrium.population: {fits}, or " * (fits >= limits.LEAST_POPULATION)
         raise Invalid(
             ("agents",),
             f"{count} agents with {size} policies each make a payoff table of {size}^{count} entries, and the limit is "
-            f"{limits.PAYOFFS:,}; {f'set equilibrium.population: {fits}, or ' * (fits > 1)}use algorithm: og-marl",
+            f"{limits.PAYOFFS:,}; {smaller}use algorithm: og-marl",
         )
 
 

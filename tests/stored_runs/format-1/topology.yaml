@@ -15,22 +15,37 @@ graph:
 algorithm: "og-marl"
 seed: 0
 steps: 200
+cycle:
 evaluate:
   every:
   episodes: 1
   length: 10000
+  axes:
+  - 0
+  - 1
 model:
   reward: "known"
   layout: "local"
+  moves:
   points: 256
 policy:
   width: 8
   effort: 0.01
+  updates:
+  batch: 128
+  buffer:
+  rollout: 4
+  rate: 0.003
+  tau: 0.05
+  discount:
 gossip:
   method: "auto"
   rounds:
 optimism:
   scale: 1.0
+  method: "ucb"
+equilibrium:
+  population: 5
 broker:
 env_server:
   address:
