@@ -18,7 +18,8 @@ LANE = 4.0  # m wide. The fast lane is at y = 0, the goal lane at 4, and the ram
 RAMP_END, FINISH = 110.0, 160.0  # m
 SPEED, DRAG = 20.0, 0.5  # an idle car settles at this speed (m/s), at this rate (1/s), so speeds stay in [10, 30]
 SECONDS, TICKS, HORIZON = 0.5, 5, 20  # of one step, which is several ticks of the simulator
-CONTROLS = np.array([5.0, 2.5])  # an action's largest acceleration (m/s²) and sideways speed (m/s)
+THRUST = 5.0  # m/s², for an action of 1
+STEERING = 0.7  # the rate (1/s) at which a car closes on the y that it aims for
 # The state: three gaps as (x, y), then agent_0's x, both cars' y, both cars' speeds, and the human's speed.
 GAPS = (slice(0, 2), slice(2, 4), slice(4, 6))  # agent_0 to the human, agent_1 to the human, agent_0 to agent_1
 X, Y, V = 6, 7, 9
@@ -39,7 +40,7 @@ def _reward(index: int) -> RewardFunction:
         nearness = sum(np.exp(-((state[:, gap] / TOO_NEAR) ** 2).sum(1)) for gap in (GAPS[index], GAPS[2]))
         astray = (state[:, Y + index] / LANE - 1) ** 2
         haste = 1 - ((state[:, V + index] - 25) / 10) ** 2
-        earned: Array = 1.5 + 0.5 * haste - astray - 3 * nearness - 0.05 * (action**2).sum(1)
+        earned: Array = 1.5 + 0.5 * haste - astray - 3 * nearness - 0.05 * action[:, 0] ** 2
         return earned
 
     return reward
@@ -49,9 +50,7 @@ class LaneMerge(Game):
     """A crash ends the episode. A car completes it by being in the goal lane beyond the finish."""
 
     def __init__(self, agents: int = 2, seed: int = 0) -> None:
-        low = np.array([-np.inf] * Y + [-1] * 2 + [-np.inf] * 3)
-        high = np.array([np.inf] * Y + [2 * LANE + 1] * 2 + [np.inf] * 3)
-        state = Box(low, high, dtype=np.float64)
+        state = Box(-np.inf, np.inf, (V + 3,), np.float64)
         super().__init__("lane-merge", [_reward(0), _reward(1)], state, Box(-1, 1, (2,), np.float64), HORIZON)
         self.reset(seed)
 
@@ -84,14 +83,14 @@ class LaneMerge(Game):
         tick, crashed = SECONDS / TICKS, False
         for _ in range(TICKS):
             self._road.act()
-            for car, (acceleration, sideways) in zip(self.cars, actions * CONTROLS, strict=False):
+            for car, (throttle, aim) in zip(self.cars, actions, strict=False):
+                sideways = STEERING * (LANE * (1 + aim) - car.position[1])
                 car.heading = np.arcsin(sideways / car.speed)  # an ideal steering controller
-                car.act({"steering": 0.0, "acceleration": acceleration - DRAG * (car.speed - SPEED)})
+                car.act({"steering": 0.0, "acceleration": THRUST * throttle - DRAG * (car.speed - SPEED)})
             self._road.step(tick)
             self._seconds += tick
             crashed |= any(car.hit for car in self.cars)
             for i, car in enumerate(self.cars[:2]):
-                car.position[1] = np.clip(car.position[1], -1, 2 * LANE + 1)
                 x, y = car.position
                 crashed |= bool(x > RAMP_END and y > 1.5 * LANE)
                 if not (crashed or self._completed[i]) and x > FINISH and abs(y - LANE) < LANE / 2:
@@ -128,7 +127,7 @@ TASK = Task(
             *_terms("observation", 32, 2, (0, 1, V, V + 2), (2, 3, V + 1, V + 2)),
         ),
         "reward": (
-            *_terms("action", 16, 2, (0, 1, 2, 3)),
+            *_terms("action", 6, 2, (0,), (2,)),
             *_terms("next_observation", 24, 0.7, *_PLACES[:3]),
             *_terms("next_observation", 8, 1, (Y,), (Y + 1,), (V,), (V + 1,)),
             Term("linear", ("action",)),

@@ -45,7 +45,7 @@ def drive(speeds, turns):
     for seed in range(10):
         env.reset(seed=seed)
         for step in range(lane_merge.HORIZON):
-            sideways = (lane_merge.LANE - env.state()[7:9]) / 2 * (step >= np.array(turns))
+            sideways = [1, -1] * (step < np.array(turns))
             actions = np.column_stack([(np.array(speeds) - 20) / 10 + (speeds - env.state()[9:11]) / 2, sideways])
             *_, infos = env.step(dict(zip(env.agents, actions, strict=True)))
             if not env.agents:

@@ -4,6 +4,8 @@ agents: 2
 graph: path
 algorithm: h-marl
 steps: 1000
+model:
+  reward: known       # as in the slides; crashes and the driver are learned
 optimism:
   method: ucb         # or the baselines: mean, thompson
 evaluate:
