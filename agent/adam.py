@@ -13,12 +13,7 @@ class Adam:
 
     def state(self) -> Arrays:
         """The live arrays: copy them to save it, and write into them to restore it."""
-        return {
-            "parameters": self.parameters,
-            "first": self._first,
-            "second": self._second,
-            "steps": self._steps,
-        }
+        return {"parameters": self.parameters, "first": self._first, "second": self._second, "steps": self._steps}
 
     def descend(self, gradient: Array) -> None:
         """Take one step. `gradient` is used up as scratch space."""

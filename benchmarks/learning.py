@@ -84,12 +84,7 @@ def run_case(case: Case, seed: int, overrides: list[str], folder: Path) -> dict[
     cost = measure_run(folder, [word for override in overrides for word in ("--set", override)])
     rows = RunFolder(folder / "run").metrics()
     coverage = [row["model_coverage"] for row in rows if row["model_coverage"] is not None] or [np.nan]
-    return {
-        "score": score(folder / "run"),
-        "coverage": float(np.mean(coverage)),
-        "last_coverage": coverage[-1],
-        **cost,
-    }
+    return {"score": score(folder / "run"), "coverage": float(np.mean(coverage)), "last_coverage": coverage[-1], **cost}
 
 
 def main() -> None:
@@ -105,12 +100,7 @@ def main() -> None:
             for seed in map(int, arguments.seeds.split(",")):
                 folder = (arguments.keep or Path(scratch)) / f"{name}-{seed}"
                 results.append(run_case(CASES[name], seed, arguments.overrides, folder))
-                print(
-                    name,
-                    f"seed {seed}:",
-                    *(f"{key} {value:.4g}" for key, value in results[-1].items()),
-                    flush=True,
-                )
+                print(name, f"seed {seed}:", *(f"{key} {value:.4g}" for key, value in results[-1].items()), flush=True)
             medians = {key: statistics.median(result[key] for result in results) for key in results[0]}
             print(name, "median:", *(f"{key} {value:.4g}" for key, value in medians.items()), flush=True)
 

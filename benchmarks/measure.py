@@ -17,14 +17,7 @@ def _children_cpu() -> float:
 
 def measure_run(folder: Path, arguments: list[str]) -> dict[str, float]:
     """Runs topology.yaml in `folder` into `folder`/run. Memory is the peak of the summed PSS, sampled at 2 Hz."""
-    command = [
-        Path(sys.executable).with_name("orchestrator"),
-        "run",
-        "topology.yaml",
-        "--out",
-        "run",
-        *arguments,
-    ]
+    command = [Path(sys.executable).with_name("orchestrator"), "run", "topology.yaml", "--out", "run", *arguments]
     began, cpu, peak = time.monotonic(), _children_cpu(), 0
     process = psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
     while process.poll() is None:

@@ -121,11 +121,7 @@ class EnvServer(Member):
         def turn() -> tuple[dict[str, Transition], Arrays, Array | None]:
             last = {} if actions is None else episodes.step(actions)
             going_on = episodes.steps < until and not self._roster.pause and time.monotonic() < due
-            return (
-                last,
-                episodes.observe() if going_on else {},
-                episodes.environment.state() if going_on else None,
-            )
+            return (last, episodes.observe() if going_on else {}, episodes.environment.state() if going_on else None)
 
         while True:
             last, observations, state = await self._guard.run(f"step {episodes.steps + 1}", turn, timeout)

@@ -106,8 +106,7 @@ def check(topology: TopologyPath, as_json: AsJson = False, overrides: Overrides 
 @app.command()
 def init(
     example: Annotated[
-        str,
-        typer.Argument(help=f"One of {', '.join(sorted(each.name for each in EXAMPLES.iterdir()))}."),
+        str, typer.Argument(help=f"One of {', '.join(sorted(each.name for each in EXAMPLES.iterdir()))}.")
     ] = "goal-collection",
 ) -> None:
     """Write a commented topology.yaml in the current folder."""

@@ -49,12 +49,7 @@ class Host:
         """No process that the host starts outlives the block. `prefix` is a command that runs another there."""
         supervisor = await asyncio.create_subprocess_exec(
             *prefix,
-            *(
-                sys.executable,
-                "-P",
-                "-m",
-                "orchestrator.supervisor",
-            ),  # -P: a user's agent.py must not shadow ours
+            *(sys.executable, "-P", "-m", "orchestrator.supervisor"),  # -P: a user's agent.py must not shadow ours
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             start_new_session=True,  # Ctrl-C is for the orchestrator, which saves first

@@ -38,7 +38,7 @@ def _reward(index: int) -> RewardFunction:
 
     def reward(_: Array, action: Array, state: Array) -> Array:
         nearness = sum(np.exp(-((state[:, gap] / TOO_NEAR) ** 2).sum(1)) for gap in (GAPS[index], GAPS[2]))
-        astray = (state[:, Y + index] / LANE - 1) ** 2
+        astray = 1.2 * np.abs(state[:, Y + index] / LANE - 1)
         haste = 1 - ((state[:, V + index] - 25) / 10) ** 2
         earned: Array = 1.5 + 0.5 * haste - astray - 3 * nearness - 0.05 * action[:, 0] ** 2
         return earned

@@ -27,12 +27,14 @@ GAP = "The most that an agent's best response gains, in its own model, by leavin
 INTERVALS = "Lines are means over seeds; bands and ± are 95% intervals of the mean (Student's t)."
 
 
-def write_report(runs: Sequence[Run], folder: Path, title: str = "", lead: Sequence[Section] = ()) -> Path:
-    """`lead` comes before the usual sections."""
+def write_report(
+    runs: Sequence[Run], folder: Path, title: str = "", lead: Callable[[Sequence[Run]], Section] | None = None
+) -> Path:
+    """`lead` makes a section that comes before the usual ones."""
     add_regret(runs)
     arms = group(runs)
     title = title or f"{', '.join(dict.fromkeys(run.topology.env.id for run in runs))}: {_counted(runs)}"
-    sections = [*lead, _learning(arms), _gossip(arms), _model(arms), _time(arms)]
+    sections = [*([lead(runs)] if lead else []), _learning(arms), _gossip(arms), _model(arms), _time(arms)]
     sections += [_run(run, is_open=len(runs) == 1) for run in runs]
     rows = [
         {"run": run.name, "settings": arm.label, "seed": run.topology.seed, **dict(flattened(row))}

@@ -8,7 +8,6 @@ from ogmarl.errors import BadInput, printable
 from ogmarl.topology.schema import suggest
 from orchestrator import sweep
 from orchestrator.report import pictures
-from orchestrator.report.estimates import add_regret
 from orchestrator.report.page import Figure, Section
 from orchestrator.report.runs import Run, group
 from orchestrator.report.sections import (
@@ -114,5 +113,4 @@ def reproduce(name: str, out: Path, seeds: Sequence[int], overrides: Sequence[st
     print(f"This takes {minutes}. If it is interrupted, the same command goes on.", flush=True)
     variants = [Variant(variant.varied, [*variant.fixed, *overrides]) for variant in study.variants]
     runs = sweep.complete(sweep.prepare(HERE / f"{name.lower()}.yaml", variants, seeds, out), jobs)
-    add_regret(runs)
-    sweep.conclude(runs, write_report(runs, out, study.title, [study.figures(runs)]))
+    sweep.conclude(runs, write_report(runs, out, study.title, study.figures))

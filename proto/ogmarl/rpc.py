@@ -59,9 +59,7 @@ def listen(address: str, bundle: Bundle) -> tuple[grpc.aio.Server, int]:
     """A server that is bound but not started, and its port."""
     server = grpc.aio.server(options=OPTIONS, maximum_concurrent_rpcs=4 * limits.AGENTS)
     credentials = grpc.ssl_server_credentials(
-        [(bundle.key.encode(), bundle.certificate.encode())],
-        bundle.authority.encode(),
-        require_client_auth=True,
+        [(bundle.key.encode(), bundle.certificate.encode())], bundle.authority.encode(), require_client_auth=True
     )
     try:
         return server, server.add_secure_port(address, credentials)

@@ -86,8 +86,7 @@ def test_the_model_predicts_fresh_transitions_whatever_the_units():
     origin = np.array([1e7, 0, 0, 1e7, 0, -1e6, 0, 0, 0])
     plain = assess(world_of(data), fresh)
     scaled = assess(
-        world_of(replace(data, rows=data.rows * units + origin)),
-        replace(fresh, rows=fresh.rows * units + origin),
+        world_of(replace(data, rows=data.rows * units + origin)), replace(fresh, rows=fresh.rows * units + origin)
     )
     assert plain.error < 1e-3 * plain.no_change_error
     assert scaled.error < 1e-3 * scaled.no_change_error

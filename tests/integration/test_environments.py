@@ -68,10 +68,7 @@ def options(name, **values):
         ({"env": "mpe2.simple_spread_v4:parallel_env"}, "set env.options.continuous_actions: true"),
         ({"env": "mpe2.simple_spread_v4:env"}, "name its parallel_env"),
         ({"env": "lab:Awkward", "agents": ["a", "b", "c"]}, "the environment's agents are ['Rover #1/α'"),
-        (
-            {"env": "lab:Awkward", "agents": [{"name": n, "group": "g"} for n in lab.ODD_NAMES]},
-            "different spaces",
-        ),
+        ({"env": "lab:Awkward", "agents": [{"name": n, "group": "g"} for n in lab.ODD_NAMES]}, "different spaces"),
         (options("lab:with_spaces", observation="image"), "observes images"),
         (options("lab:with_spaces", observation="wide"), "has 5000 numbers; the limit"),
         (options("lab:with_spaces", observation="text"), "use Box"),

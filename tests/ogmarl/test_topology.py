@@ -52,18 +52,10 @@ def load(tmp_path_factory):
         (GOOD.replace("cycle", "ring"), 3, "graph: must be 'cycle'"),
         (GOOD.replace("3", "0"), 2, "agents: a team has 1 to"),
         (GOOD.replace("3", "1000000000"), 2, f"agents: a team has 1 to {limits.AGENTS}"),
-        (
-            TEAM + "  edges:\n  - [agent_0, agent_1]\n  - [agent_1, agent2]\n",
-            6,
-            "edges[1]: unknown agent 'agent2'",
-        ),
+        (TEAM + "  edges:\n  - [agent_0, agent_1]\n  - [agent_1, agent2]\n", 6, "edges[1]: unknown agent 'agent2'"),
         (TEAM + "  edges: [[agent_0, agent_1]]\n", 4, "disconnected; cut off: agent_2"),
         (PATH + "  weights: [[1, 0, 0], [0, 1, 0], [0, 0, 1]]\n", 5, "never converge"),
-        (
-            PATH + "  weights: [[.5, .5, 0], [.5, .25, .25], [0, .5, .5]]\n",
-            5,
-            "the column of agent_1 sums to 1.25",
-        ),
+        (PATH + "  weights: [[.5, .5, 0], [.5, .25, .25], [0, .5, .5]]\n", 5, "the column of agent_1 sums to 1.25"),
         (PATH + "  weights: [[0, .5, .5], [.5, 0, .5], [.5, .5, 0]]\n", 5, "have a weight but no edge"),
         (PATH + "  weights: [[2, -1, 0], [-1, 2, 0], [0, 0, 1]]\n", 5, "negative"),
         (PATH + "  weights: [[1]]\n", 5, "3 rows of 3"),
@@ -71,21 +63,9 @@ def load(tmp_path_factory):
         (LISTED + "- agent_0\n- agent_0\n", 5, "duplicate agent"),
         (LISTED + "- agent_0\n- rover\n", 3, "the environment's agents are ['agent_0', 'agent_1']"),
         (LISTED + "- {name: agent_0, address: robot}\n", 4, "'robot' is not host:port"),
-        (
-            LISTED + "- {name: agent_0, address: 'robot.example:1'}\n- agent_1\n",
-            5,
-            "every process needs an address",
-        ),
-        (
-            "agents: 1\ngraph: path\nenv:\n  id: goal-collection\n  options: {nois: 1}\n",
-            5,
-            "did you mean 'noise'?",
-        ),
-        (
-            "agents: 2\ngraph: path\nenv: {id: goal-collection, options: {gains: [[1, 1]]}}\n",
-            3,
-            "1 pairs for 2",
-        ),
+        (LISTED + "- {name: agent_0, address: 'robot.example:1'}\n- agent_1\n", 5, "every process needs an address"),
+        ("agents: 1\ngraph: path\nenv:\n  id: goal-collection\n  options: {nois: 1}\n", 5, "did you mean 'noise'?"),
+        ("agents: 2\ngraph: path\nenv: {id: goal-collection, options: {gains: [[1, 1]]}}\n", 3, "1 pairs for 2"),
         ("agents: 1\ngraph: path\nenv:\n  id: lab:make\n  options: {fast: no}\n", 5, "no is ambiguous"),
         ("agents: 1\ngraph: path\nenv: lab:make\nmodel: {reward: known}\n", 4, "only built-in tasks"),
         (GOOD + "seed: " + "[" * 50_000, 4, "nested more than"),
@@ -150,8 +130,7 @@ def test_a_bad_override_is_blamed_and_not_the_file(load, override):
 
 @given(
     st.lists(
-        st.sampled_from([*"[]{}:,-&*!?|'\"#%\n\n 1.", "env", "agents", "graph", "<<", "!!int ", "\xff"]),
-        max_size=12,
+        st.sampled_from([*"[]{}:,-&*!?|'\"#%\n\n 1.", "env", "agents", "graph", "<<", "!!int ", "\xff"]), max_size=12
     )
 )
 def test_any_text_is_a_topology_or_bad_input(load, pieces):

@@ -18,14 +18,7 @@ class Slider(gymnasium.Env):
     def __init__(self, fault=None, at=1, delay=0.0, hold=None, noise=0.0, gain=0.5):
         self.observation_space = spaces.Box(-5.0, 5.0, (1,), np.float32)
         self.action_space = spaces.Box(-1.0, 1.0, (1,), np.float32)
-        self.fault, self.at, self.delay, self.hold, self.noise, self.gain = (
-            fault,
-            at,
-            delay,
-            hold,
-            noise,
-            gain,
-        )
+        self.fault, self.at, self.delay, self.hold, self.noise, self.gain = (fault, at, delay, hold, noise, gain)
         self.count = 0
 
     def reset(self, *, seed=None, options=None):

@@ -20,21 +20,7 @@ class Network:
         for i, (host, address) in enumerate(self.ip.items()):
             space = f"{self._tag}-{host}"
             shell("ip", "netns", "add", space)
-            shell(
-                "ip",
-                "-n",
-                switch,
-                "link",
-                "add",
-                f"p{i}",
-                "type",
-                "veth",
-                "peer",
-                "name",
-                "eth0",
-                "netns",
-                space,
-            )
+            shell("ip", "-n", switch, "link", "add", f"p{i}", "type", "veth", "peer", "name", "eth0", "netns", space)
             shell("ip", "-n", switch, "link", "set", f"p{i}", "master", "br0", "up")
             shell("ip", "-n", space, "address", "add", f"{address}/24", "dev", "eth0")
             for device in ("eth0", "lo"):

@@ -101,8 +101,5 @@ def assert_exact(models, logs):
             statistics = Statistics.of(head.basis, *training_set(name, everything, model.moments))
             central = Posterior(head.basis, statistics, np.stack([head.noise, head.signal]))
             for ours, theirs in ((head.mean, central.mean), (head.variance, central.variance)):
-                difference, value = (
-                    np.abs(ours(points) - theirs(points)).max(0),
-                    np.abs(theirs(points)).max(0),
-                )
+                difference, value = (np.abs(ours(points) - theirs(points)).max(0), np.abs(theirs(points)).max(0))
                 assert (difference <= 1e-8 * value).all(), (name, difference / value)

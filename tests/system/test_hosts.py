@@ -134,15 +134,7 @@ def test_mosquitto_lets_no_stranger_in_and_keeps_agents_to_their_topics(commands
     commands.reach(1)
 
     def pry(port, bundle=""):
-        command = [
-            *team.network.on("laptop"),
-            sys.executable,
-            "-c",
-            PRY,
-            team.network.ip["broker"],
-            port,
-            bundle,
-        ]
+        command = [*team.network.on("laptop"), sys.executable, "-c", PRY, team.network.ip["broker"], port, bundle]
         return set(shell(*command, cwd=commands.folder, timeout=60).splitlines())
 
     assert pry("8883") == pry("8883", "foreign/agent.agent_0") == {"refused"}
