@@ -87,7 +87,7 @@ class Search:
             played = np.moveaxis(distribution, axis, 0).reshape(len(population), -1).sum(1)
             played[-1] = np.inf
             kept.append(np.sort(np.argsort(played, kind="stable")[1 - self._topology.equilibrium.population :]))
-        smaller = table[np.ix_(range(len(table)), *kept)]
+        smaller = table[np.ix_(np.arange(len(table)), *kept)]
         return {n: [own[i] for i in k] for (n, own), k in zip(populations.items(), kept, strict=True)}, smaller
 
 

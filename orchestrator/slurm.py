@@ -17,8 +17,10 @@ def _ask(*command: str, script: str = "") -> str:
         return subprocess.run(command, input=script, capture_output=True, text=True, timeout=120, check=True).stdout
     except FileNotFoundError:
         raise BadInput(f"--slurm needs {command[0]}; run this on a node of the cluster") from None
-    except (subprocess.CalledProcessError, subprocess.TimeoutExpired) as error:
-        raise Failure(f"{command[0]} failed: {error.stderr or error}".strip()) from None
+    except subprocess.CalledProcessError as error:
+        raise Failure(f"{command[0]} failed: {error.stderr.strip()}") from None
+    except subprocess.TimeoutExpired as error:
+        raise Failure(f"{command[0]} gave no answer in {error.timeout:g} s") from None
 
 
 def allocation() -> list[tuple[str, list[str]]]:
