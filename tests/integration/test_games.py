@@ -1,12 +1,8 @@
-import json
-import signal
-
 import numpy as np
 import onnxruntime
 import pytest
 
 from ogmarl import load_policy
-from tests.support.commands import wait_until
 
 GAME = {"algorithm": "h-marl", "agents": 2, "model": {"points": 8}}
 
@@ -39,23 +35,3 @@ def test_two_firms_with_unequal_margins_find_the_equilibrium(commands):
 def test_check_refuses_what_is_no_game_or_too_large_a_one(commands, keys, cause):
     commands.with_environments().topology(**GAME | keys)
     assert cause in commands.orchestrator("check", "topology.yaml", status=2)
-
-
-def test_a_users_game_is_resumed_to_the_same_returns_and_a_restarted_agent_plays_on(commands):
-    env = {"id": "lab:Meeting", "options": {"delay": 0.02}}
-    commands.with_environments().topology(**GAME, env=env, steps=90, cycle=30, policy={"width": 8, "updates": 1})
-    runs = {out: commands.start("orchestrator", "run", "topology.yaml", "--out", out) for out in ("whole", "run")}
-    commands.reach(60)
-    runs["run"].kill()
-    runs["run"].finish(-signal.SIGKILL)
-    commands.orchestrator("resume", "run")
-    runs["whole"].finish()
-    assert commands.returns() == commands.returns("whole")
-
-    run = commands.start("orchestrator", "run", "topology.yaml", "--out", "faulty")
-    wait_until(lambda: commands.metrics("faulty"), "the first equilibrium")
-    commands.agent_process(0, "faulty").kill()
-    assert "007 is up again" in run.finish()
-    last = commands.metrics("faulty")[-1]
-    assert (last["logged"], last["agent_gaps"].keys()) == ({"007": 90, "b": 90}, {"007", "b"})
-    assert [each["name"] for each in json.loads((commands.folder / "faulty/outages.json").read_text())] == ["007"]

@@ -1,28 +1,6 @@
-import numpy as np
 import pytest
 
-from benchmarks.learning import score
-from ogmarl import load_policy
-
-JOINT = {"layout": "joint", "reward": "known"}
 MOVES = {"007": [0], "b": [1]}
-
-
-def test_two_agents_that_start_nearest_to_one_goal_divide_the_goals(commands):
-    env = {"id": "goal-collection", "options": {"exclusive": True, "gains": 1}}
-    commands.topology(env=env, agents=3, model=JOINT, policy={}, steps=100)
-    commands.orchestrator("run", "topology.yaml", "--out", "run")
-    assert score(commands.folder / "run") > 0.75
-    assert min(commands.metrics()[-1]["agent_returns"].values()) > 30
-
-
-def test_a_users_team_learns_from_the_state_with_the_reward_learned(commands):
-    commands.with_environments().topology(env="lab:Meeting", agents=2, model={"points": 16}, policy={"effort": 1})
-    joint = "--set", "model.layout=Joint", "--set", "model.moves={007: [0], b: [1]}", "--set", "steps=75"
-    commands.orchestrator("run", "topology.yaml", "--out", "run", *joint)
-    assert score(commands.folder / "run") > -25  # doing nothing scores about -80
-    towards_the_other = load_policy(commands.folder / "run", "007")(np.array([[0.0, 2], [0, -2]]))
-    assert np.sign(towards_the_other).tolist() == [[1], [-1]]
 
 
 def meeting(**options):

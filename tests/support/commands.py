@@ -1,6 +1,8 @@
 """The product's commands, run as users run them."""
 
+import itertools
 import json
+import os
 import shutil
 import socket
 import subprocess
@@ -24,9 +26,14 @@ TINY = {
 }
 
 
+# Below the ports that the system hands out, and a stretch for each pytest worker, so that nobody else takes one.
+PORTS = itertools.count(20_000 + 1000 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw9")[2:]))
+
+
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", next(PORTS))) as server:
+            return server.getsockname()[1]
 
 
 def wait_until(condition, what, timeout=120):
