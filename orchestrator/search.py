@@ -45,7 +45,8 @@ class Search:
         for round_ in range(MOST_ROUNDS[self._is_last]):
             populations, table = self._pruned(populations, table)
             distribution = best_cce(table)
-            responses = await self._responses(self._players, _mixed(populations, distribution), round_ > 0)
+            patient = self._is_last and round_ == 0
+            responses = await self._responses(self._players, _mixed(populations, distribution), patient)
             new = [
                 n for n, policy in responses.items() if policy.to_bytes() not in map(Policy.to_bytes, populations[n])
             ]
@@ -60,8 +61,8 @@ class Search:
         by_name = dict(zip(populations, gaps.tolist(), strict=True))
         return Found(equilibrium, {name: by_name[name] for name in self._players}, self._updates)
 
-    async def _responses(self, names: list[str], against: Equilibrium, again: bool = False) -> dict[str, Policy]:
-        game = pb.Game(steps=self._steps, equilibrium=against.to_bytes(), patient=self._is_last and not again)
+    async def _responses(self, names: list[str], against: Equilibrium, patient: bool = False) -> dict[str, Policy]:
+        game = pb.Game(steps=self._steps, equilibrium=against.to_bytes(), patient=patient)
         replies = await all_or_nothing(*(self._ask(name, "Respond", game) for name in names))
         self._updates += sum(reply.updates for reply in replies)
         return {name: Policy.from_bytes(reply.policy) for name, reply in zip(names, replies, strict=True)}
@@ -74,10 +75,8 @@ class Search:
         table, tolerances = np.zeros([len(shape), *shape]), np.ones(len(shape))
         for name, reply in zip(self._players, replies, strict=True):
             i = list(populations).index(name)
-            table[i].flat, tolerances[i] = (
-                decode_array(reply.table, table[i].size, f"{name}'s payoffs"),
-                reply.tolerance,
-            )
+            table[i].flat = decode_array(reply.table, table[i].size, f"{name}'s payoffs")
+            tolerances[i] = reply.tolerance
         return table, tolerances
 
     def _pruned(self, populations: Populations, table: Array) -> tuple[dict[str, Sequence[Policy]], Array]:

@@ -134,15 +134,10 @@ class Hallucination(Simulation):
 
     def _actions(self, joint: Joint, state: Array, own: Array | None = None) -> Array:
         """Everyone's, side by side. An agent that has no policy takes the safe one."""
-        actions = [
-            own
-            if own is not None and agent == self._name
-            else joint[agent].act(state)
-            if agent in joint
-            else np.tile(safe, (len(state), 1))
-            for agent, safe in self._safe.items()
-        ]
-        return np.concatenate(actions, axis=1)
+        actions = {agent: np.tile(safe, (len(state), 1)) for agent, safe in self._safe.items()}
+        actions |= {agent: policy.act(state) for agent, policy in joint.items()}
+        actions |= {} if own is None else {self._name: own}
+        return np.concatenate(list(actions.values()), axis=1)
 
     def _step(self, state: Array, actions: Array, etas: Array, noise: Array) -> Array:
         doubt = self._world.step_doubt(state, actions) if etas.any() else 0.0

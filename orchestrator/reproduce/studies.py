@@ -92,7 +92,7 @@ STUDIES = {
         ],
         _learning,
     ),
-    "optimism": Study("OG-MARL: optimism", 5, [Variant([f"optimism.scale={x}"]) for x in (0, 1, 10)], _optimism),
+    "optimism": Study("OG-MARL: optimism", 6, [Variant([f"optimism.scale={x}"]) for x in (0, 1, 10)], _optimism),
     "h-marl": Study(
         "H-MARL: merging lanes", 10, [Variant([f"optimism.method={x}"]) for x in ("ucb", "mean", "thompson")], _driving
     ),

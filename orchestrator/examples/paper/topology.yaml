@@ -1,4 +1,4 @@
-# Table I of the OG-MARL paper. It takes hours; the defaults come near the optimum in a minute.
+# Table I of the OG-MARL paper. It takes far longer than the defaults, which come near the optimum in a minute.
 # Its other columns: --set algorithm=mb-marl, or --set algorithm=sac --set policy.updates=1
 env: goal-collection
 agents: 5
