@@ -138,3 +138,12 @@ def test_any_text_is_a_topology_or_bad_input(load, pieces):
         assert load(GOOD + "".join(pieces)).names
     except BadInput as error:
         assert "team.yaml" in str(error)
+
+
+def test_a_baseline_fixes_what_defines_it_and_keeps_the_rates_that_are_given(tmp_path):
+    (tmp_path / "t.yaml").write_text("{env: goal-collection, agents: 2, graph: path, optimism: {scale: 3}}")
+    central, free = (
+        validate(Source(tmp_path / "t.yaml", [f"algorithm={a}", "policy.tau=1"])) for a in ("MB-MARL", "sac")
+    )
+    assert (central.optimism.scale, central.gossip.method, central.policy.rate) == (0, "tree", 3e-3)
+    assert (free.policy.rate, free.policy.tau) == (3e-4, 1)

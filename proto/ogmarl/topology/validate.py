@@ -18,6 +18,7 @@ from ogmarl.topology.schema import (
     Invalid,
     Location,
     Optimism,
+    PolicySettings,
     Topology,
     is_loopback,
     numbered,
@@ -30,6 +31,8 @@ PRESETS: dict[str, dict[str, object]] = {
     "mb-marl": {"optimism": Optimism(scale=0), "gossip": Gossip(method="tree")},
     "sac": {"optimism": Optimism(scale=0), "gossip": Gossip()},
 }
+# SAC's usual rates, unless the file gives others. Ours need a model's endless data, and diverge on a short log.
+MODEL_FREE_RATES = {"rate": 3e-4, "tau": 0.005}
 
 
 def awaits_names(source: Source, topology: Topology) -> bool:
@@ -43,8 +46,7 @@ def validate(source: Source, names: Sequence[str] | None = None) -> Topology:
     data = {key: list(names) if names and str(key).lower() == "agents" else v for key, v in source.data.items()}
     within: Location = ()
     try:
-        topology = Topology.model_validate(data)
-        topology = topology.model_copy(update=PRESETS.get(topology.algorithm))
+        topology = _with_preset(Topology.model_validate(data))
         _check_team(topology)
         _check_model(topology)
         if task := load_task(topology.env.id):
@@ -72,6 +74,13 @@ def validate(source: Source, names: Sequence[str] | None = None) -> Topology:
 def addresses(topology: Topology) -> dict[str, str | None]:
     """By identity. `run` starts the processes that have none."""
     return {ENV_SERVER: topology.env_server.address} | {identity(a.name): a.address for a in topology.agents}
+
+
+def _with_preset(topology: Topology) -> Topology:
+    if topology.is_model_free:
+        policy = PolicySettings(**MODEL_FREE_RATES | topology.policy.model_dump(exclude_unset=True))
+        topology = topology.model_copy(update={"policy": policy})
+    return topology.model_copy(update=PRESETS.get(topology.algorithm))
 
 
 def _numbers_its_agents(topology: Topology) -> bool:
