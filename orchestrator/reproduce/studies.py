@@ -62,7 +62,10 @@ def _learning(runs: Sequence[Run]) -> Section:
 
 
 def _optimism(runs: Sequence[Run]) -> Section:
-    text = f"The reward is learned: given it, agents have nothing to be unsure of after one cycle. {INTERVALS}"
+    text = (
+        "The reward is learned: given it, agents have nothing to be unsure of after one cycle. All scales share the "
+        f"random warm-up, which here takes most of the run, so compare their final returns too. {INTERVALS}"
+    )
     return Section("The paper's figure", text, (), regret_chart("fig7", "Fig. 7: regret by optimism", group(runs)))
 
 
