@@ -87,7 +87,7 @@ def _driving(runs: Sequence[Run]) -> Section:
 STUDIES = {
     "learning": Study(
         "OG-MARL: learning",
-        4,
+        7,
         [
             Variant([f"algorithm={name}", f"env.options.penalty={penalty}"], ["steps=3000"] if name == "sac" else [])
             for penalty in ("true", "false")
@@ -97,7 +97,7 @@ STUDIES = {
     ),
     "optimism": Study("OG-MARL: optimism", 6, [Variant([f"optimism.scale={x}"]) for x in (0, 1, 10)], _optimism),
     "h-marl": Study(
-        "H-MARL: merging lanes", 10, [Variant([f"optimism.method={x}"]) for x in ("ucb", "mean", "thompson")], _driving
+        "H-MARL: merging lanes", 20, [Variant([f"optimism.method={x}"]) for x in ("ucb", "mean", "thompson")], _driving
     ),
 }
 
