@@ -73,8 +73,6 @@ def prepare(path: Path, arms: Sequence[Variant], seeds: Sequence[int], out: Path
                 if (was := theirs.get(key, "unset")) != (now := ours.get(key, "unset")):
                     raise BadInput(f"--out: {folder} was run with {key}={was}, not {now}; use a new folder")
         else:
-            if [file.name for file in folder.glob("[!.]*")] == ["topology.yaml"]:  # we were ended while making it
-                (folder / "topology.yaml").unlink()
             RunFolder.check_free(folder)
     return [existing.get(folder) or RunFolder.create(folder, topology, path) for folder, topology in wanted.items()]
 
