@@ -3,11 +3,11 @@ env: lane-merge
 agents: 2
 graph: path
 algorithm: h-marl
-steps: 1000
+steps: 600
 model:
   reward: known       # as in the slides; crashes and the driver are learned
 optimism:
   method: ucb         # or the baselines: mean, thompson
 evaluate:
-  every: 250
+  every: 200
   episodes: 100
