@@ -78,8 +78,9 @@ class Sac:
         next_q = self.targets.forward(np.concatenate([batch.next_state, action], axis=1))
         lower = next_q <= next_q[::-1]
 
-        # Critics: ½ (Q(s, a) − r − γ (min Q̄(s′, a′) − α log π(a′|s′)))²
-        target = batch.reward + batch.discount * (np.minimum(*next_q)[:, 0] - temperature * log_p)
+        # Critics: ½ (Q(s, a) − r − γ min Q̄(s′, a′))². With the usual entropy term, ending an episode would escape
+        # a negative entropy. The actor would aim for that, at a yet lower entropy, and α would grow without bound.
+        target = batch.reward + batch.discount * np.minimum(*next_q)[:, 0]
         error = self.critics.forward(batch.state_action) - target[:, None]
         self._critic_adam.descend(self.critics.backward(error / size))
 

@@ -31,9 +31,10 @@ def test_the_explicit_gradients_equal_autograds(monkeypatch):
     gaussian = torch.distributions.Normal(mean, (3 * spread.tanh() - 2).exp())
     raw = mean + gaussian.scale * torch.tensor(np.random.default_rng(1).standard_normal((32, 2), np.float32))
     log_p = (gaussian.log_prob(raw) - torch.log(1 - raw.tanh() ** 2)).sum(1)
-    value = through(targets, torch.cat([following, raw.tanh()], 1)).min(0).values[:, 0] - temperature * log_p
+    value = through(targets, torch.cat([following, raw.tanh()], 1)).min(0).values[:, 0]
     critic_loss = 0.5 * ((through(critics, state_action)[..., 0] - (reward + discount * value).detach()) ** 2).mean(1)
-    expected = [torch.autograd.grad(critic_loss.sum(), critics), torch.autograd.grad(-value.mean(), actor)]
+    actor_loss = (temperature * log_p - value).mean()
+    expected = [torch.autograd.grad(critic_loss.sum(), critics), torch.autograd.grad(actor_loss, actor)]
 
     found = []
     monkeypatch.setattr(Adam, "descend", lambda _, gradient: found.append(gradient.copy()))
@@ -66,3 +67,16 @@ def test_it_finds_the_best_action_and_its_value(discount):
     best = np.tanh(through([torch.tensor(layer) for layer in sac.mean_layers()], torch.tensor(state)).numpy())
     assert np.abs(best[:, 0] - state[:, 0] / 2).mean() < 0.07
     assert sac.critics.forward(np.hstack([state, best])).mean() == pytest.approx(1 / (1 - discount), abs=0.06)
+
+
+def test_a_high_temperature_comes_down_where_an_action_can_end_the_episode():
+    rng = np.random.default_rng(0)
+    sac = Sac(inputs=1, actions=1, width=16, tau=0.05, rng=rng)
+    sac.set_rate(3e-3)
+    sac.log_temperature[()] = 2
+    state = np.ones((BATCH, 1), np.float32)
+    for _ in range(1000):
+        action = np.float32(rng.uniform(-1, 1, (BATCH, 1)))
+        sac.update(Batch(np.hstack([state, action]), 0 * state[:, 0], np.float32(action[:, 0] < 0.9), state), rng)
+    assert sac.log_temperature < 1
+    assert np.abs(sac.value(state)).max() < 0.1  # the rewards are all 0, whatever the entropy
