@@ -22,8 +22,8 @@ class Responder:
         if percept.session != self._session or percept.sequence < self._answer.sequence:
             return None
         if percept.sequence > self._answer.sequence:
-            if percept.HasField("last"):
-                self._log.append(percept.step, transition_row(percept.last, self._spaces))
+            for transition in percept.unlogged:
+                self._log.append(transition.steps, transition_row(transition, self._spaces))
             action = b""
             if percept.HasField("observation"):
                 observation = decode_array(percept.observation, self._spaces.observation.size, "an observation")

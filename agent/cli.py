@@ -6,16 +6,31 @@ from typing import Annotated
 import typer
 
 from ogmarl.commands import Listen, State, TopologyPath, new_app, run_standalone
+from ogmarl.errors import printable
 
 app = new_app("One agent of a team, on its own machine.")
+Name = Annotated[str, typer.Option(help="The agent's name in the topology.")]
 
 
 @app.command()
 def run(
     topology: TopologyPath,
-    name: Annotated[str, typer.Option(help="The agent's name in the topology.")],
+    name: Name,
     state: State = Path("state"),
     listen: Listen = None,
 ) -> None:
     """Wait for the orchestrator, and take part in its run."""
     run_standalone("agent", topology, name, state, listen)
+
+
+@app.command()
+def export(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run folder, or the agent's --state.")],
+    name: Name,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The NPZ file to write.")],
+    run: Annotated[str | None, typer.Option(metavar="ID", help="From run.json, if DIR holds several runs.")] = None,
+) -> None:
+    """Write the agent's log in the form that agents[].data reads."""
+    from agent.history import export_log
+
+    print(printable(f"Wrote {export_log(folder, name, run, out)} transitions to {out}"))

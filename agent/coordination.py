@@ -1,6 +1,7 @@
 """Under the joint layout, agents pass their actors along the graph, and agree on which new ones to take up."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,14 +10,17 @@ from agent.model.joint import JointWorld
 from agent.model.team import Team, share_bytes
 from agent.simulation import survival
 from ogmarl.errors import BadPeer
+from ogmarl.filters import ActionFilter
 from ogmarl.policy import Policy
 
 
-def share_policies(team: Team, names: list[str], name: str, own: Policy | None) -> dict[str, Policy]:
+def share_policies(
+    team: Team, names: list[str], name: str, own: Policy | None, action_filter: ActionFilter
+) -> dict[str, Policy]:
     """Those of the members that have one."""
     shared = share_bytes(team, names, name, own.to_bytes() if own else b"")
     try:
-        return {agent: Policy.from_bytes(data) for agent, data in shared.items()}
+        return {agent: replace(Policy.from_bytes(data), filter=action_filter) for agent, data in shared.items()}
     except ValueError as error:
         raise BadPeer(f"a teammate's policy is refused: {error}") from None
 

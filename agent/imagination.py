@@ -1,6 +1,7 @@
 """What an OG-MARL agent imagines: where its rollouts start, and what a step is worth to each of its policies."""
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from agent.sac.learner import Batch, Sac
 from agent.simulation import LONGEST_REHEARSAL, REHEARSED_STEPS, Rehearsal, Simulation, survival
 from agent.transitions import Transitions
 from ogmarl.arrays import Array
+from ogmarl.filters import UNFILTERED, ActionFilter
 from ogmarl.policy import Encoder, Policy
 from ogmarl.topology.schema import PolicySettings
 
@@ -25,10 +27,27 @@ def novelty(*ignorance: Array) -> Array:
     return ratio
 
 
+def _stand_ins(world: World, rng: np.random.Generator) -> Transitions:
+    """For a new agent, which has been nowhere yet: states with the moments of the team's."""
+    space, moments, rows = world.spaces.observation, world.moments, np.zeros((256, Transitions.width(world.spaces)))
+    drawn = moments.mean["inputs"][: space.size] + moments.spread(space.size, len(rows), rng)
+    made_up = Transitions(world.spaces, rows)
+    made_up.observation[:] = made_up.next_observation[:] = np.clip(drawn, space.low, space.high)
+    return made_up
+
+
 class Imagination(Simulation):
-    def __init__(self, world: World, own: Transitions, settings: PolicySettings, rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        world: World,
+        own: Transitions,
+        settings: PolicySettings,
+        rng: np.random.Generator,
+        action_filter: ActionFilter = UNFILTERED,
+    ) -> None:
+        own = own if len(own) else _stand_ins(world, rng)
         super().__init__(world.moments, own, settings, rng)
-        self.world = world
+        self.world, self._permitted = world, partial(action_filter, world.spaces)
         self.recent = own.next_observation[-max(10, len(own) // 5) :]
         self.horizon = int(min(self._episode, LONGEST_REHEARSAL))
         self._prizes = self._find_prizes()
@@ -42,7 +61,7 @@ class Imagination(Simulation):
         state = encoder(observation)
         for _ in range(self._settings.rollout):
             unit = self._varied(sac.sample(state, self.rng))
-            action = self.world.spaces.from_unit(unit)
+            action = self._permitted(observation, self.world.spaces.from_unit(unit))
             following = self._step(observation, action)
             next_state = encoder(following)
             steps.append(self._batch(state, unit, *self._outcome(observation, action, following, bonus), next_state))
@@ -52,7 +71,7 @@ class Imagination(Simulation):
     def rehearse(self, policy: Policy) -> Rehearsal:
         states, actions = [self._rehearsal_starts], []
         for _ in range(self.horizon):
-            actions.append(policy.act(states[-1]))
+            actions.append(self._permitted(states[-1], policy.act(states[-1])))
             states.append(self._step(states[-1], actions[-1]))
         visited = np.concatenate(states[:-1])
         outcome = self._outcome(visited, np.concatenate(actions), np.concatenate(states[1:]), 0.0)
@@ -73,7 +92,8 @@ class Imagination(Simulation):
     def _ignorance(self, observation: Array, steps: int) -> tuple[Array, Array]:
         spaces, taken = self.world.spaces, []
         for _ in range(steps):
-            action = spaces.from_unit(self.rng.uniform(-1, 1, (len(observation), spaces.action.size)))
+            unit = self.rng.uniform(-1, 1, (len(observation), spaces.action.size))
+            action = self._permitted(observation, spaces.from_unit(unit))
             taken.append((observation, action, observation := self._step(observation, action)))
         return self.world.ignorance(*map(np.concatenate, zip(*taken, strict=True)))
 
@@ -82,7 +102,7 @@ class Imagination(Simulation):
 
     def _outcome(self, observation: Array, action: Array, following: Array, optimism: float) -> tuple[Array, Array]:
         reward, ending = self.world.outcome(observation, action, following)
-        reward = self._standardised(reward)
+        reward = self._standardised(self._wary(reward, self.world.trust(observation, action)))
         if optimism:
             ignorance = self.world.ignorance(observation, action, following)
             # A prize that was seen once or twice is smoothed away, so what looks good and is unsure gets a visit.
@@ -100,7 +120,7 @@ class Imagination(Simulation):
             return self.box[:0]
         spaces = self.world.spaces
         observation = self.rng.uniform(self.box[0], self.box[1], (8192, spaces.observation.size))
-        action = spaces.from_unit(np.zeros((len(observation), spaces.action.size)))
+        action = self._permitted(observation, spaces.from_unit(np.zeros((len(observation), spaces.action.size))))
         reward, _ = self._outcome(observation, action, self._step(observation, action), 0.0)
         return observation[np.argsort(reward)[-len(observation) // 100 :]]
 
@@ -111,8 +131,8 @@ class Imagination(Simulation):
         anywhere, typical = int(count * ANYWHERE * few), int(count * ANYWHERE * (1 - few))
         logged = (count - anywhere - typical) // 2
         prizes = int(anywhere * AT_PRIZES) if len(self._prizes) else 0
-        moments, size = self.world.moments, len(self.box[0])
-        spread = moments.draw(list(range(size)), typical, self.rng) * moments.deviation["inputs"][:size]
+        size = len(self.box[0])
+        spread = self.world.moments.spread(size, typical, self.rng)
         starts = np.concatenate(
             [
                 self.rng.uniform(self.box[0], self.box[1], (anywhere - prizes, size)),

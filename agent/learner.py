@@ -26,13 +26,14 @@ BONUS = 2  # for a wholly novel step, in standard deviations of the reward
 
 
 class Learner(Mind):
+    roles = EXPLORER, EXPLOITER
     _actor = RANDOM
     _acting: Trainee | None = None  # a copy of the actor, which another thread can use during training
 
     @property
     def policy(self) -> Policy | None:
         """The one that is evaluated and saved."""
-        return self._trainees[EXPLOITER].policy if self._trainees else None
+        return self._trainees[EXPLOITER].policy if EXPLOITER in self._trainees else None
 
     def act(self, observation: Array, step: int, episode: int) -> Array:
         return self._acting.sample(observation, self._rng("act", step)) if self._acting else self._wander(step)
@@ -44,7 +45,7 @@ class Learner(Mind):
         experience: Experience | None = None
         if isinstance(world, JointWorld):
             experience = self._train_together(team, world, own, steps)
-        elif len(own) and self._improved != (steps, world.moments.count):
+        elif world.moments.count and self._improved != (steps, world.moments.count):
             train = self._train_on_log if self._topology.is_model_free else self._train_in_model
             experience = train(world, own, steps)
         self._improved = steps, world.moments.count
@@ -63,24 +64,25 @@ class Learner(Mind):
         experience = Experience(world.moments, own, self._topology.policy, self._rng("replay", steps))
         trainee = self._trainee(EXPLOITER, experience, steps)
         trainee.replay(experience, steps == self._topology.steps, self._fixed_rounds(steps))
-        if steps >= min(MODEL_FREE_WARM, WARM_SHARE * self._topology.steps):
+        if not 0 < steps < min(MODEL_FREE_WARM, WARM_SHARE * self._topology.steps):
             self._actor = EXPLOITER
         return experience
 
     def _train_together(self, team: Team, world: JointWorld, own: Transitions, steps: int) -> Imagination | None:
         names, before = self._topology.names, deepcopy(self._trainees.get(EXPLOITER))
-        world.teammates = share_policies(team, names, self._name, self.policy)
+        world.teammates = share_policies(team, names, self._name, self.policy, self._filter)
         imagination = self._train_in_model(world, own, steps) if len(own) else None
         proposed, trained = self.policy, self._trainees.get(EXPLOITER)
         if before:  # until the team has agreed, which a fault may keep it from
             self._trainees[EXPLOITER] = before
-        standing = adopted(team, names, world, share_policies(team, names, self._name, proposed), imagination)
+        proposals = share_policies(team, names, self._name, proposed, self._filter)
+        standing = adopted(team, names, world, proposals, imagination)
         if trained and self._name in standing:
             self._trainees[EXPLOITER] = trained
         return imagination
 
     def _train_in_model(self, world: World, own: Transitions, steps: int) -> Imagination:
-        imagination = Imagination(world, own, self._topology.policy, self._rng("imagine", steps))
+        imagination = Imagination(world, own, self._topology.policy, self._rng("imagine", steps), self._filter)
         last, fixed = steps == self._topology.steps, self._fixed_rounds(steps)
         novelty, novelty_of_reward = imagination.novelty_anywhere()
         # Where no trend points to a prize, a trained policy hardly notices a new one, and a fresh one does.
@@ -99,5 +101,6 @@ class Learner(Mind):
         return imagination
 
     def _is_warming(self, imagination: Imagination, steps: int, searching: bool) -> bool:
+        """Data from before the run, which is fitted at step 0, takes the place of the warm-up."""
         longest = (LONG_WARM_SHARE if searching else WARM_SHARE) * self._topology.steps
-        return self._actor == RANDOM and steps < longest and imagination.novelty_of_wandering() > WARM
+        return self._actor == RANDOM and 0 < steps < longest and imagination.novelty_of_wandering() > WARM

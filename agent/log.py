@@ -2,7 +2,6 @@
 
 import logging
 import os
-import time
 import zlib
 from pathlib import Path
 
@@ -14,8 +13,34 @@ from ogmarl.codec import encode_array
 from ogmarl.spaces import Spaces
 from ogmarl.storage import PRIVATE, cannot_write, write_atomically
 
-SYNC_SECONDS = 1.0
 log = logging.getLogger(__name__)
+
+
+def _sealed(steps: int, row: Array) -> bytes:
+    data = encode_array(np.concatenate([[steps], row]))
+    return data + encode_array(np.array(zlib.crc32(data)))
+
+
+def _rows(path: Path, spaces: Spaces) -> Array:
+    values, width = np.fromfile(path, "<f8"), 2 + Transitions.width(spaces)
+    return values[: len(values) - len(values) % width].reshape(-1, width)
+
+
+def _are_sound(rows: Array) -> Array:
+    return np.array([zlib.crc32(row[:-1].tobytes()) == row[-1] for row in rows], bool)
+
+
+def create_log(path: Path, first: Transitions) -> None:
+    """Transitions from before the run count as step 0. They are in the log if and only if it exists."""
+    write_atomically(path.with_name("spaces.json"), first.spaces.model_dump_json().encode())
+    write_atomically(path, b"".join(_sealed(0, row) for row in first.rows), PRIVATE)
+
+
+def read_log(path: Path) -> Transitions:
+    """The sound rows of any run's log, which is left as it is."""
+    spaces = Spaces.model_validate_json(path.with_name("spaces.json").read_bytes())
+    rows = _rows(path, spaces)
+    return Transitions(spaces, rows[_are_sound(rows), 1:-1])
 
 
 class Log:
@@ -23,46 +48,38 @@ class Log:
 
     def __init__(self, path: Path, spaces: Spaces, rollback: int | None = None) -> None:
         """Opens the log, leaving out any rows that a crash has spoilt and any steps after `rollback`."""
-        self._path, self._spaces, self._width = path, spaces, 2 + Transitions.width(spaces)
+        self._path, self._spaces = path, spaces
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch(PRIVATE)
-        rows = self._rows()
-        sound = np.array([zlib.crc32(row[:-1].tobytes()) == row[-1] for row in rows], bool)
-        if not sound.all():
+        rows = _rows(path, spaces)
+        if not (sound := _are_sound(rows)).all():
             write_atomically(path.with_suffix(".damaged"), path.read_bytes(), PRIVATE)
             write_atomically(path, encode_array(rows := rows[sound]), PRIVATE)
             log.warning("%d damaged rows of %s are left out; the file as it was is beside it", (~sound).sum(), path)
         self._count = len(rows) if rollback is None else int((rows[:, 0] <= rollback).sum())
         self.steps = int(rows[self._count - 1, 0]) if self._count else 0
         self._file = path.open("ab")
-        self._file.truncate(8 * self._width * self._count)
-        self._synced = time.monotonic()
+        self._file.truncate(rows[: self._count].nbytes)
 
     def append(self, steps: int, row: Array) -> None:
         """A step that is already in the log is not entered again."""
         if steps <= self.steps:
             return
-        data = encode_array(np.concatenate([[steps], row]))
         try:
-            self._file.write(data + encode_array(np.array(zlib.crc32(data))))
+            self._file.write(_sealed(steps, row))
             self._file.flush()
         except OSError as error:
             raise cannot_write(self._path, error) from None
         self._count, self.steps = self._count + 1, steps
-        if time.monotonic() - self._synced > SYNC_SECONDS:
-            self.sync()
 
     def read(self) -> Transitions:
-        return Transitions(self._spaces, self._rows()[: self._count, 1:-1])
+        """May be called while another thread appends."""
+        count = self._count
+        return Transitions(self._spaces, _rows(self._path, self._spaces)[:count, 1:-1])
 
     def sync(self) -> None:
         os.fsync(self._file.fileno())
-        self._synced = time.monotonic()
 
     def close(self) -> None:
         self.sync()
         self._file.close()
-
-    def _rows(self) -> Array:
-        values = np.fromfile(self._path, "<f8")
-        return values[: len(values) - len(values) % self._width].reshape(-1, self._width)

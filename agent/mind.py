@@ -15,6 +15,7 @@ from agent.model.world import World
 from agent.training import ROUND, Trainee
 from agent.transitions import Transitions
 from ogmarl.arrays import Array, Arrays, nested, under
+from ogmarl.filters import UNFILTERED, ActionFilter
 from ogmarl.names import derive_rng
 from ogmarl.spaces import Spaces
 from ogmarl.tasks import RewardFunction
@@ -26,11 +27,18 @@ HOLDS = (1, 3, 8)  # steps for which each part of a random action lasts
 
 
 class Mind(ABC):
+    roles: tuple[str, ...]  # of the policies that it trains
+
     def __init__(
-        self, topology: Topology, name: str, spaces: Mapping[str, Spaces], rewards: Mapping[str, RewardFunction]
+        self,
+        topology: Topology,
+        name: str,
+        spaces: Mapping[str, Spaces],
+        rewards: Mapping[str, RewardFunction],
+        action_filter: ActionFilter = UNFILTERED,
     ) -> None:
         self._topology, self._name, self._team_spaces, self._spaces = topology, name, spaces, spaces[name]
-        self._layout = new_layout(topology, name, spaces, rewards)
+        self._layout, self._filter = new_layout(topology, name, spaces, rewards), action_filter
         self._trainees: dict[str, Trainee] = {}  # by role
         self._fitted: tuple[World, Transitions] | None = None  # with the own data that it was fitted on
         self.fitted_at: int | None = None
@@ -39,7 +47,7 @@ class Mind(ABC):
 
     @abstractmethod
     def act(self, observation: Array, step: int, episode: int) -> Array:
-        """May be called while another thread trains."""
+        """May be called while another thread trains. The server applies the action filter."""
 
     def fit(self, team: Team, own: Transitions, steps: int) -> FitReport:
         if self._fitted and self.fitted_at != steps:
@@ -58,10 +66,16 @@ class Mind(ABC):
         return arrays
 
     def restore(self, arrays: Arrays) -> None:
-        self._improved, saved = tuple(arrays["improved"].tolist()), under("trainee", arrays)
+        self._improved = tuple(arrays["improved"].tolist())
         self._layout.restore(arrays)
-        for role in {key.split("/")[0] for key in saved}:
-            self._trainees[role] = Trainee.restored(self._spaces, self._topology, under(role, saved))
+        self.inherit(arrays)
+
+    def inherit(self, arrays: Arrays) -> None:
+        """Take the policies of a snapshot, which may be another run's. Those of another size are left."""
+        saved = under("trainee", arrays)
+        for role in self.roles:
+            if (own := under(role, saved)) and (trainee := Trainee.restored(self._spaces, self._topology, own)):
+                self._trainees[role] = trainee
 
     def _wander(self, step: int) -> Array:
         """Uniform at each step, but persistent in time: white noise would only shake a body on the spot."""

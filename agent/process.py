@@ -1,6 +1,8 @@
 """The agent as a process: its learner, log and neighbours, put on gRPC and MQTT."""
 
 import asyncio
+import gc
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
@@ -10,26 +12,31 @@ import grpc
 from agent.acting import Responder
 from agent.game.player import Player
 from agent.gossip import GossipTeam
+from agent.history import LOG, first_transitions
 from agent.learner import Learner
-from agent.log import Log
+from agent.log import Log, create_log
 from agent.mind import Mind
-from agent.model.layouts import logged_spaces
 from agent.neighbours import Neighbours
 from ogmarl import rpc
 from ogmarl.arrays import Arrays
 from ogmarl.concurrency import Worker
 from ogmarl.equilibrium import Equilibrium
-from ogmarl.launch import Launch, Ready
+from ogmarl.filters import ActionFilter
+from ogmarl.groups import logged_spaces
+from ogmarl.launch import Launch, Ready, load_role
 from ogmarl.member import Member
 from ogmarl.mqtt import action_topic, percept_topic
+from ogmarl.references import locate
 from ogmarl.rewards import known_rewards
 from ogmarl.spaces import Spaces
+from ogmarl.storage import Checkpoints
 from ogmarl.v1 import control_pb2 as pb
 from ogmarl.v1.control_pb2_grpc import add_AgentServicer_to_server
 from ogmarl.v1.gossip_pb2_grpc import add_GossipServicer_to_server
 from ogmarl.v1.step_pb2 import Percept
 
 T = TypeVar("T")
+SYNC_SECONDS = 1.0
 
 
 class AgentProcess(Member):
@@ -48,14 +55,15 @@ class AgentProcess(Member):
     async def enter(self, settings: pb.Settings, folder: Path, rollback: int | None) -> pb.Joined:
         name, own = self.launch.name, self.launch.identity
         spaces = {agent: Spaces.model_validate_json(text) for agent, text in settings.spaces.items()}
-        rewards = await self._worker.run(lambda: known_rewards(self.topology, self.launch.folder, spaces))
-        self._mind = mind = (Player if self.topology.is_game else Learner)(self.topology, name, spaces, rewards)
-        if saved := self.checkpoints.latest():
-            mind.restore(saved)
+        logged, origin = logged_spaces(self.topology, name, spaces), None
+        if settings.origin:
+            origin = self.folder(settings.origin)
+        self._log = await self._worker.run(lambda: self._open_log(folder / LOG, logged, origin, rollback))
+        self._mind = mind = await self._worker.run(lambda: self._new_mind(spaces, origin))
         if settings.equilibrium and isinstance(mind, Player):
             mind.equilibrium = Equilibrium.from_bytes(settings.equilibrium)
-        logged = logged_spaces(self.topology, name, spaces)
-        self._log = Log(folder / "transitions", logged, rollback)
+        if self.topology.env.period:
+            await self._worker.run(_keep_out_of_the_way)
         self._neighbours.admit(settings.neighbours, self.topology.timeouts.phase)
         responder = Responder(settings.session, logged, self._log, mind.act)
 
@@ -64,10 +72,11 @@ class AgentProcess(Member):
                 self.connection.publish(action_topic(settings.session, own), answer)
 
         self.run_in_background(self.connection.serve([percept_topic(settings.session, own)], Percept, receive))
-        return pb.Joined()
+        self.run_in_background(self._keep_synced())
+        return pb.Joined(steps=self._log.steps)
 
     async def snapshot(self) -> Arrays:
-        self._log.sync()
+        await asyncio.to_thread(self._log.sync)
         return await self._worker.run(self._mind.snapshot)
 
     async def leave(self) -> None:
@@ -81,8 +90,8 @@ class AgentProcess(Member):
     @rpc.command
     async def Fit(self, meeting: pb.Meeting) -> pb.FitReport:
         self.require_session()
-        data, mind = self._log.read(), self._mind
-        report, traffic = await self._meet(meeting, lambda team: mind.fit(team, data, meeting.steps))
+        log, mind = self._log, self._mind
+        report, traffic = await self._meet(meeting, lambda team: mind.fit(team, log.read(), meeting.steps))
         report.traffic.CopyFrom(traffic)
         return report
 
@@ -108,6 +117,30 @@ class AgentProcess(Member):
         self._ready(Player, None).equilibrium = Equilibrium.from_bytes(game.equilibrium)
         return pb.Empty()
 
+    def _open_log(self, path: Path, spaces: Spaces, origin: Path | None, rollback: int | None) -> Log:
+        if not path.exists():
+            data = self.topology.data.get(self.launch.name)
+            create_log(path, first_transitions(spaces, origin, locate(data, self.launch.folder) if data else None))
+        return Log(path, spaces, rollback)
+
+    def _new_mind(self, spaces: dict[str, Spaces], origin: Path | None) -> Mind:
+        topology, folder = self.topology, self.launch.folder
+        given = known_rewards(topology, folder, spaces), ActionFilter.load(topology.action_filter, folder)
+        mind = (Player if topology.is_game else Learner)(topology, self.launch.name, spaces, *given)
+        if saved := self.checkpoints.latest():
+            mind.restore(saved)
+        elif origin and (earlier := Checkpoints(origin).latest()):
+            mind.inherit(earlier)
+        return mind
+
+    async def _keep_synced(self) -> None:
+        """On a thread, since a slow disk must not delay an action."""
+        synced = self._log.steps
+        while True:
+            await asyncio.sleep(SYNC_SECONDS)
+            if synced != (synced := self._log.steps):
+                await asyncio.to_thread(self._log.sync)
+
     def _ready(self, kind: type[T], fitted_at: int | None) -> T:
         self.require_session()
         if fitted_at not in (None, self._mind.fitted_at):
@@ -121,6 +154,13 @@ class AgentProcess(Member):
             return await self._worker.run(lambda: work(team)), team.traffic
         finally:
             team.give_up()
+
+
+def _keep_out_of_the_way() -> None:
+    """For the thread that learns. An import or a full collection would hold the interpreter for a whole tick."""
+    load_role("tuning")
+    gc.freeze()
+    os.nice(10)  # on Linux, of this thread alone
 
 
 def serve(launch: Launch, ready: Ready) -> None:

@@ -14,6 +14,7 @@ RANDOM_ACTIONS = 0.3
 LONGEST_REHEARSAL = 160
 REHEARSED_STEPS = 5120
 FINEST_SPREAD = 0.02
+UNKNOWN_REWARD = -3  # in deviations, where logged data is all there is and none of it is near
 CAUTION = 5  # a doubt of one such part of the reward's spread costs the whole spread
 
 
@@ -55,6 +56,14 @@ class Simulation(Experience, ABC):
         columns = [np.concatenate(column) for column in zip(*steps, strict=True)]
         order = self.rng.permutation(len(columns[0]))
         return Batch(*(column[order] for column in columns))
+
+    def _wary(self, reward: Array, trust: Array | None) -> Array:
+        """In the reward's own units. Outside the data there is no prize to be had, not even a known one."""
+        if trust is None:
+            return reward
+        low = self._reward_centre + UNKNOWN_REWARD * self._reward_scale
+        wary: Array = np.minimum(reward, trust * reward + (1 - trust) * low)
+        return wary
 
     def _caution(self, doubt: Array | float) -> Array | float:
         """In deviations of the reward. Without it, a policy would chase prizes that the model has made up."""

@@ -11,6 +11,7 @@ from agent.model.moments import reciprocal
 from agent.sac.learner import Batch, Sac
 from agent.simulation import Rehearsal, Simulation
 from ogmarl.arrays import Array, Arrays, nested
+from ogmarl.filters import ActionFilter
 from ogmarl.policy import Encoder, Policy
 from ogmarl.spaces import Spaces
 from ogmarl.topology.schema import Topology
@@ -46,14 +47,17 @@ class Trainee:
         self._sac = Sac(
             self._encoder.size, spaces.action.size, settings.width, settings.tau, rng, hints=int(topology.is_game)
         )
-        self._spaces, self._settings = spaces, settings
+        self._spaces, self._settings, self._filter = spaces, settings, ActionFilter(topology.action_filter or "")
         self._batch_size = max(min(settings.buffer or BUFFER, 16 * BUFFER) // KEPT_BATCHES, 2 * settings.batch)
         self._explored = np.array(False)
         self.policy = self._latest_policy()
 
     @classmethod
-    def restored(cls, spaces: Spaces, topology: Topology, arrays: Arrays) -> "Trainee":
+    def restored(cls, spaces: Spaces, topology: Topology, arrays: Arrays) -> "Trainee | None":
+        """None if the topology's networks have other shapes."""
         trainee = cls(spaces, topology, arrays["box"], np.random.default_rng(0))
+        if any(live.shape != arrays[key].shape for key, live in trainee._state().items()):
+            return None
         for key, live in trainee._state().items():
             live[...] = arrays[key]
         return trainee
@@ -109,6 +113,7 @@ class Trainee:
         self, imagination: Simulation, batches: deque[Batch], visited: Array, optimism: float, pace: float
     ) -> None:
         batches.append(imagination.batch(self._batch_size, self._encoder, self._sac, visited, optimism))
+        self._sac.revive(batches[-1].next_state, imagination.rng)
         self._update(imagination, batches, pace)
 
     def _update(self, experience: Experience, batches: deque[Batch], pace: float) -> None:
@@ -121,7 +126,7 @@ class Trainee:
         experience.updates += ROUND
 
     def _latest_policy(self) -> Policy:
-        return Policy(self._spaces, self._encoder, self._sac.mean_layers())
+        return Policy(self._spaces, self._encoder, self._sac.mean_layers(), self._filter)
 
     def _state(self) -> Arrays:
         return (

@@ -1,11 +1,6 @@
-"""H-MARL on the games with known answers: regret in the true game, and whether optimistic values are optimistic.
+"""H-MARL on the games with known answers: regret in the true game, and whether optimistic values are optimistic."""
 
-python -m benchmarks.games cournot unequal linear-quadratic optimism --seeds 11,12,13
-"""
-
-import argparse
-import json
-import tempfile
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -14,20 +9,20 @@ import numpy as np
 
 from agent.acting import transition_row
 from agent.game.player import Player
-from agent.model.layouts import logged_spaces
 from agent.model.team import Alone
 from agent.transitions import Transitions
-from benchmarks.measure import measure_run
+from benchmarks.trial import Figures, Trial
 from env_server.environment import Environment
 from env_server.episodes import Episodes
 from env_server.tasks import linear_quadratic
 from ogmarl.arrays import Array
 from ogmarl.equilibrium import Equilibrium
+from ogmarl.groups import logged_spaces
 from ogmarl.policy import Encoder, Policy
 from ogmarl.topology.schema import Topology
 from orchestrator.runfolder import RunFolder
 
-CASES = {
+GAMES = {
     "cournot": {"env": "cournot", "steps": 300},
     "unequal": {"env": {"id": "cournot", "options": {"margins": [1, 0.7]}}, "steps": 300},
     "linear-quadratic": {"env": "linear-quadratic", "steps": 500},
@@ -78,12 +73,12 @@ def _warm_up_regret(topology: Topology, index: int, steps: int) -> float:
     return total
 
 
-def run_case(case: dict[str, Any], seed: int, folder: Path) -> dict[str, float]:
-    (folder / "topology.yaml").write_text(json.dumps(TEAM | case | {"seed": seed}))
-    cost, run = measure_run(folder, []), RunFolder(folder / "run")
+def play(game: str, trial: Trial) -> Figures:
+    trial.write(**TEAM | GAMES[game])
+    cost, run = trial.run(), RunFolder(trial.folder / "run")
     rows = run.metrics()
     figures = {f"regret_{name}": regret for name, regret in rows[-1]["agent_regrets"].items()}
-    if case["env"] == "linear-quadratic":
+    if game == "linear-quadratic":
         for i, name in enumerate(run.topology.names):
             spent = np.diff([row["steps"] for row in rows]) / linear_quadratic.HORIZON
             added = np.array([row["agent_regrets"][name] for row in rows[:-1]]) * spent
@@ -94,8 +89,8 @@ def run_case(case: dict[str, Any], seed: int, folder: Path) -> dict[str, float]:
     return figures | cost
 
 
-def optimism(seed: int) -> dict[str, float]:
-    shares = {}
+def optimism(trial: Trial) -> Figures:
+    shares, seed = {}, trial.seed
     for env in ("cournot", "linear-quadratic"):
         for steps in (25, 100, 500):
             true, optimistic = true_and_optimistic(Topology.model_validate(TEAM | {"env": env, "seed": seed}), steps)
@@ -103,17 +98,4 @@ def optimism(seed: int) -> dict[str, float]:
     return shares
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="+", choices=[*CASES, "optimism"])
-    parser.add_argument("--seeds", default="11,12,13")
-    arguments = parser.parse_args()
-    for name in arguments.cases:
-        for seed in map(int, arguments.seeds.split(",")):
-            with tempfile.TemporaryDirectory() as scratch:
-                figures = run_case(CASES[name], seed, Path(scratch)) if name in CASES else optimism(seed)
-            print(name, f"seed {seed}:", *(f"{key} {value:.4g}" for key, value in figures.items()), flush=True)
-
-
-if __name__ == "__main__":
-    main()
+CASES = {**{name: partial(play, name) for name in GAMES}, "optimism": optimism}

@@ -1,51 +1,37 @@
-"""How well the saved policies of whole runs do, and what the runs cost.
+"""How well the saved policies of whole runs do, and what the runs cost."""
 
-python -m benchmarks.learning known learned --seeds 11,12,13 [--set key=value]
-"""
-
-import argparse
-import json
-import statistics
-import tempfile
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from benchmarks.measure import measure_run
+from benchmarks.trial import Figures, Trial
 from env_server.building import build
 from env_server.tasks.goal_collection.optimum import best_plans
 from env_server.tasks.goal_collection.world import GoalCollection
 from ogmarl import load_policy
 from orchestrator.runfolder import RunFolder
 
-HERE = Path(__file__).parent
 EPISODES = 100
-
-
-@dataclass(frozen=True)
-class Case:
-    env: Any
-    steps: int
-    agents: int = 5
-    reward: str = "learned"
-    layout: str = "local"
-
-
-CASES = {
-    "known": Case("goal-collection", 300, reward="known"),
-    "learned": Case("goal-collection", 1000),
-    "joint": Case("goal-collection", 3000, reward="known", layout="joint"),
-    "exclusive": Case({"id": "goal-collection", "options": {"exclusive": True}}, 5000, reward="known", layout="joint"),
-    "noisy": Case({"id": "goal-collection", "options": {"noise": 0.05}}, 300, reward="known"),
-    "pendulum": Case("gymnasium:Pendulum-v1", 200),
-    "units": Case("benchmarks.environments:odd_pendulum", 200),
-    "mountain-car": Case("gymnasium:MountainCarContinuous-v0", 2000),
-    "spread": Case({"id": "mpe2.simple_spread_v4:parallel_env", "options": {"continuous_actions": True}}, 20_000, 3),
-    "reacher": Case("gymnasium:Reacher-v5", 300, 3),
-    "swimmer": Case("benchmarks.environments:swimmer_team", 1000, 2),
+KNOWN, JOINT = {"reward": "known"}, {"reward": "known", "layout": "joint"}
+SPREAD = {"id": "mpe2.simple_spread_v4:parallel_env", "options": {"continuous_actions": True}}
+TOPOLOGIES: dict[str, dict[str, Any]] = {
+    "known": {"steps": 100, "model": KNOWN},
+    "known-long": {"steps": 1000, "model": KNOWN},
+    "learned": {"steps": 500},
+    "noisy": {"env": {"id": "goal-collection", "options": {"noise": 0.05}}, "steps": 300, "model": KNOWN},
+    "joint": {"steps": 100, "model": JOINT},
+    "exclusive": {"env": {"id": "goal-collection", "options": {"exclusive": True}}, "steps": 500, "model": JOINT},
+    "mb-marl": {"steps": 100, "model": KNOWN, "algorithm": "mb-marl"},
+    "sac": {"steps": 100, "algorithm": "sac"},
+    "pendulum": {"env": "gymnasium:Pendulum-v1", "steps": 50},
+    "units": {"env": "benchmarks.environments:odd_pendulum", "steps": 200},
+    "mountain-car": {"env": "gymnasium:MountainCarContinuous-v0", "steps": 2000},
+    "spread": {"env": SPREAD, "steps": 50_000, "agents": 3},
+    "reacher": {"env": "gymnasium:Reacher-v5", "steps": 300, "agents": 3},
+    "swimmer": {"env": "benchmarks.environments:swimmer_team", "steps": 1000, "agents": 2},
 }
 
 
@@ -75,35 +61,11 @@ def score(folder: Path) -> float:
     return mean_return(env, policies, EPISODES, sees_state) / len(policies)
 
 
-def run_case(case: Case, seed: int, overrides: list[str], folder: Path) -> dict[str, float]:
-    topology = {"env": case.env, "agents": case.agents, "graph": "cycle", "steps": case.steps, "seed": seed}
-    folder.mkdir(parents=True)
-    (folder / "benchmarks").symlink_to(HERE)
-    model = {"reward": case.reward, "layout": case.layout}
-    (folder / "topology.yaml").write_text(json.dumps(topology | {"model": model}))
-    cost = measure_run(folder, [word for override in overrides for word in ("--set", override)])
-    rows = RunFolder(folder / "run").metrics()
+def learn(name: str, trial: Trial) -> Figures:
+    trial.write(**TOPOLOGIES[name])
+    cost, rows = trial.run(), RunFolder(trial.folder / "run").metrics()
     coverage = [row["model_coverage"] for row in rows if row["model_coverage"] is not None] or [np.nan]
-    return {"score": score(folder / "run"), "coverage": float(np.mean(coverage)), "last_coverage": coverage[-1], **cost}
+    return {"score": score(trial.folder / "run"), "coverage": float(np.mean(coverage)), **cost}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="+", choices=CASES)
-    parser.add_argument("--seeds", default="11,12,13")
-    parser.add_argument("--set", action="append", default=[], dest="overrides")
-    parser.add_argument("--keep", type=Path, help="a folder for the runs, which are otherwise deleted")
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        for name in arguments.cases:
-            results = []
-            for seed in map(int, arguments.seeds.split(",")):
-                folder = (arguments.keep or Path(scratch)) / f"{name}-{seed}"
-                results.append(run_case(CASES[name], seed, arguments.overrides, folder))
-                print(name, f"seed {seed}:", *(f"{key} {value:.4g}" for key, value in results[-1].items()), flush=True)
-            medians = {key: statistics.median(result[key] for result in results) for key in results[0]}
-            print(name, "median:", *(f"{key} {value:.4g}" for key, value in medians.items()), flush=True)
-
-
-if __name__ == "__main__":
-    main()
+CASES = {name: partial(learn, name) for name in TOPOLOGIES}

@@ -1,7 +1,8 @@
 """A ParallelEnv behind flat arrays, with everything that it returns checked."""
 
-from collections.abc import Mapping
-from contextlib import suppress
+import logging
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,8 +16,11 @@ from env_server.state import state_space, with_moves
 from ogmarl import limits
 from ogmarl.arrays import Array, Arrays
 from ogmarl.errors import BadInput, EnvironmentFailed
+from ogmarl.filters import ActionFilter
 from ogmarl.references import users_code
 from ogmarl.topology.schema import Topology
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -29,9 +33,28 @@ class Outcome:
 
 
 class Environment:
-    def __init__(self, topology: Topology, folder: Path, first: "Environment | None" = None) -> None:
+    def __init__(
+        self,
+        topology: Topology,
+        folder: Path,
+        first: "Environment | None" = None,
+        resetting: Callable[[], AbstractContextManager[None]] = nullcontext,
+    ) -> None:
         """`first` is an instance that is already in use, and that this one must not disturb."""
-        self.raw = env = build(topology, folder)
+        self._filter, self.resetting = ActionFilter.load(topology.action_filter, folder), resetting
+        self.observations: Arrays = {}  # of the agents that are to act
+        self.is_retired = False  # it then takes nothing but the safe action
+        self._has_state, self._is_at_rest = True, True
+        self.raw = build(topology, folder)
+        try:
+            self._describe(topology, first)
+        except BadInput:
+            with suppress(Exception):
+                self.raw.close()
+            raise
+
+    def _describe(self, topology: Topology, first: "Environment | None") -> None:
+        env = self.raw
         instances = list(env.copies.values()) if isinstance(env, Fleet) else [env]
         self._ids: list[int] = [id(instance.unwrapped) for instance in instances] + (first._ids if first else [])
         if len(set(self._ids)) < len(self._ids):
@@ -48,34 +71,43 @@ class Environment:
         self.spaces = {name: describe(name, *pair, hint) for name, pair in found.items()}
         if self._sees_state and not topology.is_game:
             self.spaces = with_moves(self.spaces, env, topology)
-        self.safe_actions = {}
+        self.safe_actions: Arrays = {}
         for name, spaces in self.spaces.items():
             if np.size(topology.safe_action) not in (1, spaces.action.size):
                 raise BadInput(f"safe_action needs {spaces.action.size} numbers for {name}, or one for all")
-            self.safe_actions[name] = spaces.safe_action(topology.safe_action)
-        self.observations: Arrays = {}  # of the agents that are to act
-        self._has_state = True
+            self.safe_actions[name] = spaces.within_bounds(topology.safe_action)
 
     @property
     def is_fleet(self) -> bool:
         return isinstance(self.raw, Fleet)
 
     def reset(self, seed: int) -> None:
-        with users_code("the environment's reset"):
+        self._stir()
+        with self.resetting(), users_code("the environment's reset"):
             observations = self._seen(self.raw.reset(seed=seed)[0])
             self.observations = {str(key): self._observation(str(key), observations) for key in self.raw.agents}
         if not self.observations:
             raise EnvironmentFailed("the environment has no agents after its reset")
 
-    def restart(self, name: str, seed: int) -> None:
-        """A fleet's copy begins again by itself."""
+    def restart(self, name: str, seed: int) -> Array:
+        """A fleet's copy begins again by itself. Returns its first observation."""
         assert isinstance(self.raw, Fleet)
-        self.observations[name] = self._observation(name, {name: self.raw.restart(name, seed)})
+        self._stir()
+        return self._observation(name, {name: self.raw.restart(name, seed)})
+
+    def permitted(self, wanted: Arrays) -> Arrays:
+        """What each body is to do: the wanted action or else the safe one, filtered, in its space's own precision."""
+        actions = {}
+        for name, observation in self.observations.items():
+            spaces = self.spaces[name]
+            action = self._filter(spaces, observation, spaces.within_bounds(wanted.get(name, self.safe_actions[name])))
+            actions[name] = spaces.action.flatten(spaces.action.unflatten(action))
+        return actions
 
     def step(self, actions: Arrays) -> dict[str, Outcome]:
-        given = {self._keys[name]: self.spaces[name].action.unflatten(action) for name, action in actions.items()}
+        self._stir()
         with users_code("the environment's step"):
-            observations, rewards, terminations, truncations, infos = self.raw.step(given)
+            observations, rewards, terminations, truncations, infos = self.raw.step(self._given(actions))
             observations = self._seen(observations)
             live = dict.fromkeys(map(str, self.raw.agents))
             outcomes = {}
@@ -107,9 +139,30 @@ class Environment:
         self._has_state = False
         return None
 
+    def rest(self) -> None:
+        """End the episode with the safe action, so that no body goes on with its last one.
+
+        An environment that is between episodes, or broken, may refuse. One copy's refusal does not stop the rest.
+        """
+        names = list(self.observations or self.spaces)
+        for together in [] if self._is_at_rest else [[name] for name in self.spaces] if self.is_fleet else [names]:
+            try:
+                self.raw.step(self._given({name: self.safe_actions[name] for name in together}))
+            except Exception as error:
+                log.warning("the environment refused the safe action for %s: %r", ", ".join(together), error)
+        self.observations, self._is_at_rest = {}, True
+
     def close(self) -> None:
         with users_code("the environment's close()"):
             self.raw.close()
+
+    def _stir(self) -> None:
+        if self.is_retired:
+            raise EnvironmentFailed("the run has ended")
+        self._is_at_rest = False
+
+    def _given(self, actions: Arrays) -> dict[Any, Any]:
+        return {self._keys[name]: self.spaces[name].action.unflatten(action) for name, action in actions.items()}
 
     def _seen(self, observations: Any) -> Any:
         return dict.fromkeys(self._keys.values(), self.raw.state()) if self._sees_state else observations

@@ -1,15 +1,21 @@
 """The real steps that feed learning, episode after episode."""
 
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from functools import partial
+
 import numpy as np
 
 from env_server.completions import count_completion
 from env_server.environment import Environment
 from ogmarl.arrays import Array, Arrays, nested, under
 from ogmarl.codec import encode_array
+from ogmarl.concurrency import Worker
 from ogmarl.names import derive_seed, slug
 from ogmarl.topology.schema import Topology
-from ogmarl.v1.control_pb2 import Completions
+from ogmarl.v1.control_pb2 import Completions, Timing
 from ogmarl.v1.step_pb2 import Transition
+
+PROMPT_SECONDS = 0.005  # copies whose resets end within this begin together
 
 
 class Episodes:
@@ -19,8 +25,11 @@ class Episodes:
         self.environment, self._seed, self._names = environment, topology.seed, topology.names
         self.steps = 0
         self.episode = 0
-        self.completions = Completions()
-        self._shows_all_actions = topology.is_game
+        self.completions, self.timing = Completions(), Timing()
+        self._shows_all_actions, self._is_live = topology.is_game, topology.env.is_live
+        # On a clock, each copy is reset on a thread of its own, so that the others lose no tick.
+        self._aside = {name: Worker() for name in self._names if topology.env.period and environment.is_fleet}
+        self.pending: dict[str, Future[Array]] = {}
         self._began = dict.fromkeys(self._names, 0)  # the step at which each agent's episode was reset
         self._actions: dict[str, list[Array]] = {name: [] for name in self._names}  # since then
         self._returns = dict.fromkeys(self._names, 0.0)
@@ -35,21 +44,16 @@ class Episodes:
         """The observations of the agents that are to act, after any reset that is due."""
         environment = self.environment
         if environment.is_fleet or not environment.observations:
-            due = [name for name in self._names if name not in environment.observations]
+            due = [name for name in self._names if name not in environment.observations and name not in self.pending]
             for name in due:
                 self._began[name], self._actions[name], self._returns[name] = self.steps, [], 0.0
-            self._reset(due)
+            (self._reset_aside if self._aside else self._reset)(due)
             self.episode += bool(due)
         return environment.observations
 
     def step(self, given: Arrays) -> dict[str, Transition]:
         """The body of an agent that gave no action takes the safe one."""
-        observations, spaces = self.environment.observations, self.environment.spaces
-        actions = {}
-        for name in observations:
-            space = spaces[name].action
-            action = np.clip(given.get(name, self.environment.safe_actions[name]), space.low, space.high)
-            actions[name] = space.flatten(space.unflatten(action))  # as applied, in the space's own precision
+        observations, actions = self.environment.observations, self.environment.permitted(given)
         transitions, everyones = {}, self.environment.safe_actions | actions
         joint = np.concatenate([everyones[name] for name in self._names])
         for name, outcome in self.environment.step(actions).items():
@@ -61,6 +65,7 @@ class Episodes:
                 terminated=outcome.terminated,
                 truncated=outcome.truncated,
                 time=len(self._actions[name]),
+                steps=self.steps + 1,
             )
             self._actions[name].append(actions[name])
             self._returns[name] += outcome.reward
@@ -73,25 +78,27 @@ class Episodes:
     def snapshot(self) -> Arrays:
         """An environment cannot be saved, but its seed and the actions since its reset can."""
         arrays = {"steps": np.array(self.steps), "episode": np.array(self.episode)}
-        arrays["completions"] = np.frombuffer(self.completions.SerializeToString(), np.uint8)
+        for key, tally in (("completions", self.completions), ("timing", self.timing)):
+            arrays[key] = np.frombuffer(tally.SerializeToString(), np.uint8)
         for name in self._names:
             own = {
                 "began": np.array(self._began[name]),
-                "actions": np.array(self._actions[name]),
+                "actions": np.array([] if self._is_live else self._actions[name]),
                 "returns": np.array([self._returns[name], self._finished[name]]),
             }
             arrays |= nested(slug(name), own)
         return arrays
 
     def restore(self, arrays: Arrays) -> None:
-        """Play the unfinished episodes again from their resets."""
+        """Play the unfinished episodes again from their resets. A live world begins new ones instead."""
         self.steps, self.episode = int(arrays["steps"]), int(arrays["episode"])
-        self.completions.ParseFromString(arrays["completions"].tobytes())
+        for key, tally in (("completions", self.completions), ("timing", self.timing)):
+            tally.ParseFromString(bytes(arrays.get(key, b"")))
         for name in self._names:
             own = under(slug(name), arrays)
             self._began[name], self._actions[name] = int(own["began"]), list(own["actions"])
             self._returns[name], self._finished[name] = own["returns"].tolist()
-        if not self.episode:
+        if not self.episode or self._is_live:
             return
         self._reset(self._names)
         remaining = {name: list(reversed(actions)) for name, actions in self._actions.items()}
@@ -102,7 +109,29 @@ class Episodes:
             self.environment.step({name: remaining[name].pop() for name in acting})
 
     def _reset(self, names: list[str]) -> None:
-        for name in names if self.environment.is_fleet else []:
-            self.environment.restart(name, derive_seed(self._seed, "episode", self._began[name]))
-        if names and not self.environment.is_fleet:
-            self.environment.reset(derive_seed(self._seed, "episode", self._began[names[0]]))
+        environment = self.environment
+        for name in names if environment.is_fleet else []:
+            with environment.resetting():
+                environment.observations[name] = environment.restart(name, self._episode_seed(name))
+        if names and not environment.is_fleet:
+            environment.reset(self._episode_seed(names[0]))
+
+    def _reset_aside(self, names: list[str]) -> None:
+        environment = self.environment
+        for name in names:
+            self.pending[name] = self._aside[name].submit(partial(environment.restart, name, self._episode_seed(name)))
+        if not environment.observations:
+            with environment.resetting():
+                wait(self.pending.values(), return_when=FIRST_COMPLETED)
+        wait(self.pending.values(), PROMPT_SECONDS * bool(names))
+        for name in [name for name, reset in self.pending.items() if reset.done()]:
+            environment.observations[name] = self.pending.pop(name).result()
+
+    def _episode_seed(self, name: str) -> int:
+        return derive_seed(self._seed, "episode", self._began[name])
+
+    def await_resets(self) -> None:
+        """Before something else uses the world."""
+        with self.environment.resetting():
+            wait(self.pending.values())
+        self.pending.clear()

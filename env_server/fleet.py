@@ -1,5 +1,6 @@
 """Copies of a single-agent environment, one for each agent, as one ParallelEnv."""
 
+from contextlib import ExitStack
 from typing import Any
 
 import gymnasium
@@ -44,5 +45,6 @@ class Fleet(ParallelEnv[str, Any, Any]):
         return observations, rewards, terminations, truncations, infos
 
     def close(self) -> None:
-        for copy in self.copies.values():
-            copy.close()
+        with ExitStack() as every:  # also after one has raised
+            for copy in self.copies.values():
+                every.callback(copy.close)

@@ -2,38 +2,59 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 from ogmarl.concurrency import Worker
 from ogmarl.errors import EnvironmentFailed
+from ogmarl.topology.schema import Topology
 
 T = TypeVar("T")
+BUSY_SECONDS, URGENT_SECONDS = 2, 5
 
 
 class Guard:
-    def __init__(self) -> None:
-        self._worker = Worker()
+    def __init__(self, topology: Topology) -> None:
+        self._worker, self._topology = Worker(), topology
         self._place, self._since = "", 0.0
+        self.waits_for_reset = False
 
     def progress(self, place: str) -> None:
         """Say where a job has got to, which starts its deadline afresh."""
         self._place, self._since = place, time.monotonic()
 
+    @contextmanager
+    def resetting(self) -> Iterator[None]:
+        """A person may do a physical reset, so it has a deadline of its own."""
+        self.waits_for_reset = self._topology.env.physical
+        try:
+            yield
+        finally:
+            self._since, self.waits_for_reset = time.monotonic(), False
+
     async def run(self, place: str, job: Callable[[], T], timeout: float) -> T:
         self.progress(place)
-        task = asyncio.ensure_future(self._worker.run(job))
+        result, reset = asyncio.wrap_future(self._worker.submit(job)), self._topology.timeouts.reset
         try:
-            while not task.done():
-                left = self._since + timeout - time.monotonic()
-                if left <= 0:
+            while not result.done():
+                allowed, key = (reset, "timeouts.reset") if self.waits_for_reset else (timeout, "timeouts")
+                if (left := self._since + allowed - time.monotonic()) <= 0:
                     raise EnvironmentFailed(
-                        f"the environment hung: no answer in {timeout:g} s (see timeouts). It is here:\n"
+                        f"the environment hung: no answer in {allowed:g} s (see {key}). It is here:\n"
                         + self._worker.stack()
                     )
-                await asyncio.wait([task], timeout=left)
-            return task.result()
+                await asyncio.wait([result], timeout=min(left, timeout, reset))
+            return result.result()
         except EnvironmentFailed as error:
             raise EnvironmentFailed(f"at {self._place}, {error}") from None
         finally:
-            task.cancel()
+            result.cancel()
+
+    async def run_urgently(self, place: str, job: Callable[[], None]) -> None:
+        """On another thread, if the usual one is stuck or waits for a person."""
+        try:
+            await asyncio.wait_for(self._worker.run(lambda: None), 0.1 if self.waits_for_reset else BUSY_SECONDS)
+        except TimeoutError:
+            self._worker, self.waits_for_reset = Worker(), False
+        await self.run(place, job, URGENT_SECONDS)

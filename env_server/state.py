@@ -20,6 +20,10 @@ def state_space(env: Any, topology: Topology) -> Any:
     """The one that the environment declares, or else an unbounded one of the state's shape."""
     if isinstance(env, Fleet):
         raise BadInput(f"a fleet's copies have no shared state(); {INSTEAD}")
+    if topology.env.physical:  # which is not reset just for this
+        if getattr(env, "state_space", None) is None:
+            raise BadInput(f"a physical environment must declare the state_space of its state(); or {INSTEAD}")
+        return env.state_space
     with users_code("the environment's state()", BadInput):
         env.reset(seed=topology.seed)
         try:

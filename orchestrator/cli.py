@@ -28,6 +28,9 @@ def run(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="By default, a new folder in runs/.")] = None,
     seed: Annotated[int | None, typer.Option(help="Override the seed.")] = None,
     overrides: Overrides = None,
+    origin: Annotated[
+        Path | None, typer.Option("--from", metavar="DIR", help="Begin with the logs and policies of this run.")
+    ] = None,
     slurm: Slurm = False,
 ) -> None:
     """Start every process that has no address, wait for the rest, and run to the end."""
@@ -36,7 +39,7 @@ def run(
     from orchestrator.session import start
 
     seeded = [] if seed is None else [f"seed={seed}"]
-    raise typer.Exit(asyncio.run(start(topology, [*(overrides or []), *seeded], out, slurm)))
+    raise typer.Exit(asyncio.run(start(topology, [*(overrides or []), *seeded], out, origin, slurm)))
 
 
 @app.command()
@@ -163,7 +166,9 @@ def certs(topology: TopologyPath) -> None:
 
 @app.command()
 def export(
-    folder: Folder, draw: Annotated[int, typer.Option(help="Under h-marl, which draw from the equilibrium.")] = 0
+    folder: Folder,
+    draw: Annotated[int, typer.Option(help="Under h-marl, which draw from the equilibrium.")] = 0,
+    unfiltered: Annotated[bool, typer.Option("--unfiltered", help="You will apply the action filter.")] = False,
 ) -> None:
     """Write each agent's policy as an ONNX file."""
     from orchestrator.export import export
@@ -172,11 +177,11 @@ def export(
     refusals = []
     for name in RunFolder(folder).topology.names:
         try:
-            _print(f"{name}: {export(folder, name, draw)}")
+            _print(f"{name}: {export(folder, name, draw, unfiltered)}")
         except BadInput as error:
             refusals.append(str(error))
     if refusals:
-        raise BadInput("\n".join(refusals))
+        raise BadInput("\n".join(dict.fromkeys(refusals)))
 
 
 def _print(text: str) -> None:

@@ -11,6 +11,9 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
 from ogmarl.errors import printable
+from orchestrator.summary import team_return
+
+WAITING = "waiting for reset"
 
 
 class Display:
@@ -27,7 +30,7 @@ class Display:
             disable=not self._console.is_terminal,
         )
         self._task = self._bar.add_task("start", total=total_steps, detail="")
-        self._return = ""
+        self._return = self._phase = ""
         self._first: tuple[float, float] | None = None  # when work was first seen, and how much was done then
         self._left = ""
 
@@ -49,11 +52,14 @@ class Display:
         self._console.print(printable(message))
 
     def evaluated(self, row: dict[str, Any]) -> None:
-        self._return = f"  team return {row['eval_return']:.4g}"
+        self._return = f"  {team_return(row)}"
         line = f"step {row['steps']}/{self._total}{self._return}  {row['seconds']:.0f} s{self._left}"
         (self.say if self._bar.disable else self.note)(line)
 
     def update(self, phase: str, steps: int, share_done: float) -> None:
+        if phase == WAITING != self._phase:
+            (self.say if self._bar.disable else self.note)(f"step {steps}/{self._total}  {WAITING}")
+        self._phase = phase
         if phase != "start":
             self._first = since, before = self._first or (time.monotonic(), share_done)
             if share_done > before:

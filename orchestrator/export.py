@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, checker, helper, numpy_helper
 
+from ogmarl.errors import BadInput
 from ogmarl.names import slug
 from ogmarl.policy import Policy
-from ogmarl.saved import load_policy
+from ogmarl.saved import read_policy
 from ogmarl.spaces import Leaf
 from ogmarl.storage import write_atomically
 
@@ -70,7 +71,13 @@ def to_onnx(policy: Policy) -> bytes:
     return bytes(model.SerializeToString())
 
 
-def export(run: Path, name: str, draw: int) -> Path:
-    path = run / "onnx" / f"{slug(name)}.onnx"
-    write_atomically(path, to_onnx(load_policy(run, name, draw)))
+def export(run: Path, name: str, draw: int, unfiltered: bool) -> Path:
+    policy = read_policy(run, name, draw)
+    if (needed := policy.filter.name) and not unfiltered:
+        raise BadInput(
+            f"the policies are safe only behind the action filter {needed}, which ONNX cannot hold; "
+            "use load_policy, or give --unfiltered and apply the filter to every action yourself"
+        )
+    path = run / "onnx" / f"{slug(name)}{'.unfiltered' * bool(needed)}.onnx"
+    write_atomically(path, to_onnx(policy))
     return path

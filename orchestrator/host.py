@@ -13,13 +13,14 @@ from typing import Any
 
 from ogmarl import limits
 from ogmarl.errors import Failure
-from ogmarl.launch import Launch
+from ogmarl.launch import SAFE_STOP_SECONDS, Launch
 
 
 @dataclass
 class Child:
     label: str
     log: Path
+    grace: float
     pid: int | None = None
     report: Any = None
     ending: str = ""  # how it ended
@@ -62,7 +63,7 @@ class Host:
         finally:
             assert supervisor.stdin
             supervisor.stdin.close()
-            _, pending = await asyncio.wait([listening], timeout=10)
+            _, pending = await asyncio.wait([listening], timeout=5 + SAFE_STOP_SECONDS)
             if pending:
                 with suppress(ProcessLookupError):
                     supervisor.kill()
@@ -70,7 +71,7 @@ class Host:
 
     async def start(self, role: str, launch: Launch, log: Path, timeout: float, preload: Sequence[str] = ()) -> Child:
         """Returns once the process has reported, or ended. Secrets travel on the pipe, never in arguments."""
-        child = Child(launch.name or launch.identity, log)
+        child = Child(launch.name or launch.identity, log, launch.grace)
         request = {"id": len(self._children), "role": role, "preload": preload, "log": str(log.absolute())}
         self._children.append(child)
         if self._supervisor.returncode is not None:
@@ -97,7 +98,8 @@ class Host:
                 child.end(f"exited with status {event['exit']}")
         for child in self._children:
             if not child.ending:
-                if self._is_local and child.pid:  # one that is frozen or stuck cannot notice for itself
+                # One that is frozen or stuck cannot notice for itself. One with a grace must not be cut short.
+                if self._is_local and child.pid and not child.grace:
                     with suppress(ProcessLookupError):
                         os.killpg(child.pid, signal.SIGKILL)
                 child.end("ended with its supervisor")

@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from ogmarl.topology.schema import Topology
 from ogmarl.v1 import control_pb2 as pb
 from orchestrator.consensus import Assignment
 
@@ -23,6 +24,8 @@ class Totals(BaseModel):
     gossip_rounds: int = 0
     gossip_bytes: int = 0
     updates: int = 0
+    eval_steps: int = 0
+    timing: dict[str, Any] = {}
     phase_seconds: dict[str, float] = {}
     completions: tuple[float | None, float | None] = (None, None)
     gaps: dict[str, float] = {}
@@ -36,6 +39,17 @@ class Totals(BaseModel):
     def record_time(self, phase: str, seconds: float) -> None:
         self.seconds += seconds
         self.phase_seconds[phase] = round(self.phase_seconds.get(phase, 0.0) + seconds, 3)
+
+    def record_steps(self, advanced: pb.Advanced) -> None:
+        self.steps, self.completions = advanced.steps, rate_and_time(advanced.completions)
+        self.train_return = advanced.train_return if advanced.HasField("train_return") else None
+        if (timing := advanced.timing).actions:
+            self.timing = {
+                "actions": timing.actions,
+                "late_actions": sum(timing.late.values()),
+                "agent_late_actions": dict(sorted(timing.late.items())),
+                "overruns": timing.overruns,
+            }
 
     def record_traffic(self, traffic: list[pb.Traffic]) -> None:
         self.gossip_rounds += max(each.rounds for each in traffic)
@@ -64,28 +78,33 @@ class Totals(BaseModel):
             "pooled": {name: report.pooled for name, report in reports.items()},
         }
 
-    def row(self, evaluation: pb.Returns, names: list[str], up: int) -> dict[str, Any]:
-        returns = {name: evaluation.returns[name] for name in names}
+    def row(self, evaluation: pb.Returns, topology: Topology, up: int) -> dict[str, Any]:
+        """`evaluation` is empty if there was none."""
+        names = topology.names
+        returns = {name: evaluation.returns[name] for name in names} if evaluation.returns else None
         row = {
             "steps": self.steps,
             "train_return": self.train_return,
-            "eval_return": sum(returns.values()),
+            "eval_return": returns and sum(returns.values()),
             "agent_returns": returns,
             "optimal_return": evaluation.optimum if evaluation.HasField("optimum") else None,
-            "episode_steps": evaluation.episode_steps,
+            "episode_steps": returns and evaluation.steps / topology.evaluate.episodes,
+            "eval_steps": self.eval_steps,
             "updates": self.updates,
             "gossip_rounds": self.gossip_rounds,
             "gossip_bytes": self.gossip_bytes,
             "agents_up": up,
             "seconds": round(self.seconds, 3),
             "phase_seconds": dict(self.phase_seconds),
+            **self.timing,
             **self.latest_fit,
         }
         if self.gaps:
             row |= {"equilibrium_gap": max(self.gaps.values()), "agent_gaps": self.gaps}
         if evaluation.regrets:
             row["agent_regrets"] = {name: evaluation.regrets[name] for name in names}
-        if evaluation.completions.episodes:
+        if evaluation.completions.episodes or self.completions[0] is not None:
             row["train_completion"], row["train_completion_time"] = self.completions
+        if evaluation.completions.episodes:
             row["eval_completion"], row["eval_completion_time"] = rate_and_time(evaluation.completions)
         return row

@@ -7,15 +7,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ogmarl.errors import BadInput
 from ogmarl.graph import Network
 from ogmarl.groups import find_groups
 from ogmarl.launch import Launch
 from ogmarl.plans import plan_consensus
+from ogmarl.saved import read_policy
 from ogmarl.spaces import Spaces
 from ogmarl.topology.schema import Invalid, Topology
 from ogmarl.topology.source import Source
-from ogmarl.topology.validate import awaits_names, validate
+from ogmarl.topology.validate import addresses, awaits_names, validate
 from orchestrator.host import Host
+from orchestrator.runfolder import RunFolder
 
 
 @dataclass(frozen=True)
@@ -24,15 +27,16 @@ class Findings:
     spaces: dict[str, Spaces]  # empty unless the environment was tried
 
 
-def _needs_trial(topology: Topology) -> bool:
-    """Whether `run` would host the environment, and only building it can show whether the topology fits."""
-    users = not topology.env.built_in or ":" in topology.model.reward or isinstance(topology.safe_action, list)
-    return bool(users or topology.model.moves or topology.is_game) and not topology.env_server.address
+def _needs_trial(topology: Topology, for_spaces: bool = False) -> bool:
+    """Whether only the user's code and files, or the built environment, can show that the topology fits."""
+    users = not topology.env.built_in or ":" in topology.model.reward or topology.action_filter or topology.data
+    fitting = isinstance(topology.safe_action, list) or topology.model.moves or topology.is_game
+    return bool(users or fitting or for_spaces) and not all(addresses(topology).values())
 
 
-async def try_environment(source: Source, topology: Topology, host: Host) -> Findings:
-    """Build the environment in a subprocess and take a step."""
-    if not _needs_trial(topology):
+async def try_environment(source: Source, topology: Topology, host: Host, for_spaces: bool = False) -> Findings:
+    """In a subprocess. It builds the environment and takes a step, unless that is physical or has an address."""
+    if not _needs_trial(topology, for_spaces):
         return Findings(topology, {})
     launch = Launch(identity="the environment", topology=topology, folder=source.path.absolute().parent)
     with tempfile.TemporaryDirectory() as scratch:
@@ -40,8 +44,9 @@ async def try_environment(source: Source, topology: Topology, host: Host) -> Fin
         child = await host.start("env-check", launch, Path(scratch) / "log", timeout)
         report = child.report or {"error": child.obituary()}
     if "error" in report:
-        raise source.error(("env",), report["error"])
-    spaces = {name: Spaces.model_validate_json(text) for name, text in report["spaces"].items()}
+        raise source.error(tuple(report.get("key", ["env"])), report["error"])
+    if not (spaces := {name: Spaces.model_validate_json(text) for name, text in report["spaces"].items()}):
+        return Findings(topology, {})
     if awaits_names(source, topology) and len(spaces) == len(topology.agents):
         topology = validate(source, list(spaces))
     try:
@@ -49,6 +54,26 @@ async def try_environment(source: Source, topology: Topology, host: Host) -> Fin
     except Invalid as error:
         raise source.error(error.location, str(error)) from None
     return Findings(topology, spaces)
+
+
+def check_history(source: Source, findings: Findings, earlier: RunFolder | None) -> None:
+    """Refuses a run that has nothing to learn from, or that cannot carry on `earlier`."""
+    topology = findings.topology
+    if not (topology.steps or topology.data or earlier):
+        raise source.error(("steps",), "with 0 there is nothing to learn from; give agents[].data, or --from")
+    if not earlier:
+        return
+    if earlier.is_running():
+        raise BadInput(f"--from: {earlier.path} is still running; stop it first")
+    if not (staying := [name for name in topology.names if name in earlier.topology.names]):
+        raise BadInput(f"--from: none of these agents was in {earlier.path}, which had {earlier.topology.names}")
+    for name in staying if findings.spaces else []:
+        try:
+            was = read_policy(earlier.path, name).spaces
+        except BadInput:  # the agent compares its log's spaces in any case
+            continue
+        if difference := findings.spaces[name].difference_from(was):
+            raise BadInput(f"--from: {name} had other spaces in {earlier.path}: {difference}")
 
 
 def check(path: Path, overrides: Sequence[str]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import fcntl
 import io
 import json
 import secrets
+import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from ogmarl.errors import BadInput
+from ogmarl.names import identity
 from ogmarl.replay import Replay
 from ogmarl.saved import EQUILIBRIUM, policy_path
 from ogmarl.storage import Checkpoints, write_atomically
@@ -29,10 +31,18 @@ CONTENTS: tuple[str, ...] = ("run.json", "topology.yaml", "metrics.jsonl", "stat
 CONTENTS += (EQUILIBRIUM, "outages.json", "replay.json", "report.html", "report.csv", "report-figures")
 
 
+class Origin(BaseModel):
+    """The run of `--from`."""
+
+    id: str
+    agents: list[str]  # of that run, which are still in the team
+
+
 class Manifest(BaseModel):
     format: int = FORMAT
     id: str
     source: Path  # the topology file, beside which the user's modules and `tls.dir` lie
+    origin: Origin | None = None
     rollbacks: list[int] = []
     finished: bool = False
 
@@ -76,15 +86,28 @@ class RunFolder:
             raise BadInput(f"--out: {path} already has {taken[0]}, which a run would write; choose another folder")
 
     @classmethod
-    def create(cls, path: Path | None, topology: Topology, source: Path) -> "RunFolder":
+    def create(
+        cls, path: Path | None, topology: Topology, source: Path, earlier: "RunFolder | None" = None
+    ) -> "RunFolder":
         manifest = Manifest(id=secrets.token_hex(8), source=source.absolute())
         path = path or Path("runs") / f"{time.strftime('%Y%m%d-%H%M%S')}-{manifest.id[:4]}"
         cls.check_free(path)
+        if earlier:
+            staying = [name for name in topology.names if name in earlier.topology.names]
+            manifest.origin = Origin(id=earlier.manifest.id, agents=staying)
+            for own in (Path(identity(name), earlier.manifest.id) for name in staying):
+                if (earlier.state / own).exists():  # or it is on the agent's own machine
+                    shutil.copytree(earlier.state / own, path / "state" / own)
         resolved = io.BytesIO()
         YAML().dump(_quoted(topology.model_dump()), resolved)
         write_atomically(path / "topology.yaml", resolved.getvalue())
         write_atomically(path / "run.json", manifest.model_dump_json(indent=2).encode())
         return cls(path)
+
+    @property
+    def is_primed(self) -> bool:
+        """Whether the team has transitions before its first step."""
+        return bool(self.topology.data or self.manifest.origin)
 
     def update(self, **changes: Any) -> None:
         self.manifest = self.manifest.model_copy(update=changes)
@@ -115,9 +138,9 @@ class RunFolder:
             pass
         return False
 
-    def log(self, identity: str) -> Path:
+    def log(self, owner: str) -> Path:
         (self.path / "logs").mkdir(exist_ok=True)
-        return self.path / "logs" / f"{identity}.log"
+        return self.path / "logs" / f"{owner}.log"
 
     def metrics(self) -> list[dict[str, Any]]:
         return self._read("metrics.jsonl", lambda data: [json.loads(row) for row in data.splitlines() if row]) or []

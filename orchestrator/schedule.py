@@ -21,22 +21,39 @@ def cycle_ends(steps: int) -> list[int]:
 
 
 class Schedule:
-    def __init__(self, topology: Topology) -> None:
-        steps, cycle, self._every = topology.steps, topology.cycle, topology.evaluate.every
-        self._ends = [*range(cycle, steps, cycle), steps] if cycle else cycle_ends(steps)
+    """On a clock the team does not stop, and finds later that a moment has passed. So questions are of a span."""
 
-    def learns_at(self, steps: int) -> bool:
-        return self._ends[bisect_left(self._ends, steps)] == steps
+    def __init__(self, topology: Topology, is_primed: bool) -> None:
+        steps, cycle, evaluate = topology.steps, topology.cycle, topology.evaluate
+        ends = {*range(cycle, steps, cycle), steps} if cycle else {*cycle_ends(steps)}
+        self._ends = sorted(ends | {0} if is_primed else ends)
+        # A live world's evaluations are real steps, so they are not taken in every cycle.
+        default = [steps] if topology.env.is_live else self._ends
+        self._evaluations = [*range(evaluate.every, steps, evaluate.every), steps] if evaluate.every else default
+        self._evaluations = self._evaluations if evaluate.episodes else []
+        self._reports_cycles = topology.env.is_live or not evaluate.episodes
+        self._runs_on = bool(topology.env.period)
 
-    def evaluates_at(self, steps: int) -> bool:
-        if not self._every:
-            return self.learns_at(steps)
-        return steps == self._ends[-1] or (steps > 0 and steps % self._every == 0)
+    def learns(self, after: int, steps: int) -> bool:
+        return bisect_right(self._ends, after) < bisect_right(self._ends, steps)
+
+    def evaluates(self, after: int, steps: int) -> bool:
+        return bisect_right(self._evaluations, after) < bisect_right(self._evaluations, steps)
+
+    def reports(self, after: int, steps: int) -> bool:
+        """Whether the metrics get a row."""
+        return self.evaluates(after, steps) or (self._reports_cycles and self.learns(after, steps))
 
     def next_stop(self, steps: int) -> int:
-        end = self._ends[bisect_right(self._ends, steps)]
-        return min(end, (steps // self._every + 1) * self._every) if self._every else end
+        return min(self._next(self._ends, steps), self._next(self._evaluations, steps))
+
+    def next_halt(self, steps: int) -> int:
+        return self._next(self._evaluations, steps) if self._runs_on else self.next_stop(steps)
 
     def share_done(self, steps: int) -> float:
         """Of the work: cycles cost about the same, except that the last trains for longer."""
-        return bisect_left(self._ends, steps) / (len(self._ends) + 2)
+        return steps / (self._ends[-1] + 1) if self._runs_on else bisect_left(self._ends, steps) / (len(self._ends) + 2)
+
+    def _next(self, moments: list[int], steps: int) -> int:
+        index = bisect_right(moments, steps)
+        return moments[index] if index < len(moments) else self._ends[-1]

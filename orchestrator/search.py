@@ -43,7 +43,8 @@ class Search:
         table, tolerances = await self._table(populations)
         tried = []
         for round_ in range(MOST_ROUNDS[self._is_last]):
-            populations, table = self._pruned(populations, table)
+            if max(table.shape[1:]) >= self._topology.equilibrium.population:
+                populations, table = self._pruned(populations, table)
             distribution = best_cce(table)
             patient = self._is_last and round_ == 0
             responses = await self._responses(self._players, _mixed(populations, distribution), patient)

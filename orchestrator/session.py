@@ -3,7 +3,6 @@
 import asyncio
 import shlex
 import shutil
-import signal
 import sys
 import time
 from collections.abc import AsyncIterator, Iterator, Sequence
@@ -11,7 +10,7 @@ from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextma
 from pathlib import Path
 from typing import Any
 
-from ogmarl.concurrency import first_of
+from ogmarl.concurrency import ending_signals, first_of
 from ogmarl.credentials import Bundle, tls_folder
 from ogmarl.errors import BadInput, Failure, printable
 from ogmarl.launch import Launch, Ready
@@ -21,10 +20,10 @@ from ogmarl.topology.source import Source
 from ogmarl.topology.validate import addresses, validate
 from orchestrator.certs import BROKER, Authority
 from orchestrator.deployment import Deployment
-from orchestrator.display import Display
+from orchestrator.display import WAITING, Display
 from orchestrator.host import Host
 from orchestrator.phases import Phases
-from orchestrator.preflight import try_environment
+from orchestrator.preflight import check_history, try_environment
 from orchestrator.report.runs import find_runs
 from orchestrator.report.sections import write_report
 from orchestrator.runfolder import RunFolder
@@ -36,14 +35,16 @@ REFRESH_SECONDS = 0.2
 SAVE_SECONDS = 15  # how long a stop waits for its checkpoint, beyond the current step
 
 
-async def start(path: Path, overrides: Sequence[str], out: Path | None, slurm: bool) -> int:
+async def start(path: Path, overrides: Sequence[str], out: Path | None, origin: Path | None, slurm: bool) -> int:
     source = Source(path, overrides)
     topology = validate(source)
+    earlier = RunFolder(origin) if origin else None
     if out:
         RunFolder.check_free(out)
     async with _hosts(topology, path, slurm) as hosts:
-        findings = await try_environment(source, topology, hosts[0])
-        run = RunFolder.create(out, findings.topology, path)
+        findings = await try_environment(source, topology, hosts[0], for_spaces=bool(earlier))
+        check_history(source, findings, earlier)
+        run = RunFolder.create(out, findings.topology, path, earlier)
         with _driven(run):
             return await Session(run, hosts, slurm).sit(resuming=False)
 
@@ -110,7 +111,7 @@ class Session:
 
     async def sit(self, resuming: bool) -> int:
         """Returns the exit status."""
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in ending_signals():
             asyncio.get_running_loop().add_signal_handler(number, self._on_signal, number)
         run, failure = self._run, ""
         advice = f"Go on with: orchestrator resume {shlex.quote(str(run.path))}"
@@ -133,7 +134,7 @@ class Session:
             run.update(finished=True)
             self._display.say(summarise(run.metrics(), run.topology, run.path))
             return 0
-        self._display.say(f"Stopped, and saved at step {self._phases.totals.steps}. {advice}")
+        self._display.say(f"Stopped, and saved at step {self._status()['steps']}. {advice}")
         return self._signal and 128 + self._signal
 
     def _on_signal(self, number: int) -> None:
@@ -142,10 +143,7 @@ class Session:
 
     async def _work(self, resuming: bool) -> bool:
         async def drive() -> bool:
-            holdings = await self._team.greet()
-            if resuming:
-                self._phases.roll_back(holdings)
-            await self._team.join()
+            await self._phases.gather(resuming)
             return bool(await first_of(self._phases.drive(), self._team.watch()))
 
         await self._deployment.start()
@@ -161,7 +159,8 @@ class Session:
                 self._run.write_status(written := status)
             await asyncio.sleep(REFRESH_SECONDS)
         self._team.pause = True
-        if self._phases.phase == "collect":  # in any other phase, the latest checkpoint holds every real step
+        # In any other phase, the latest checkpoint holds every real step. A live world's are in the logs.
+        if self._phases.phase == "collect" and not self._team.waits_for_reset:
             self._signals = 0
             deadline = time.monotonic() + self._run.topology.timeouts.step + SAVE_SECONDS
             while time.monotonic() < deadline and not self._signals:  # a second Ctrl-C does not wait
@@ -171,7 +170,7 @@ class Session:
     def _status(self) -> dict[str, Any]:
         team = self._team
         return {
-            "phase": self._phases.phase,
+            "phase": WAITING if team.waits_for_reset else self._phases.phase,
             "steps": max(team.steps, self._phases.totals.steps),
             "agents": [
                 {"name": name, "up": bool(peer.pid) and name not in team.presence.troubles, "pid": peer.pid}

@@ -10,6 +10,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from contextlib import suppress
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
@@ -19,7 +20,7 @@ from ogmarl.errors import reported
 from ogmarl.launch import Launch, load_role
 
 
-def _child(request: dict[str, Any], serve: Any, events: int) -> None:
+def _child(request: dict[str, Any], launch: Launch, serve: Any, events: int) -> None:
     os.setpgid(0, 0)  # whatever the environment starts belongs to this group, and ends with it
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     log = os.open(request["log"], os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
@@ -29,10 +30,12 @@ def _child(request: dict[str, Any], serve: Any, events: int) -> None:
 
     def end_with_supervisor() -> None:
         wait([multiprocessing.parent_process().sentinel])  # type: ignore[union-attr]
+        if launch.grace:
+            os.kill(os.getpid(), signal.SIGTERM)
+            time.sleep(launch.grace)
         os.killpg(0, signal.SIGKILL)
 
     threading.Thread(target=end_with_supervisor, daemon=True).start()
-    launch = Launch.model_validate_json(request["launch"])
     with reported():
         serve(launch, lambda ready: _tell(events, id=request["id"], ready=ready, pid=os.getpid()))
 
@@ -42,10 +45,10 @@ def _tell(events: int, **event: Any) -> None:
         os.write(events, json.dumps(event).encode() + b"\n")
 
 
-def _fork(request: dict[str, Any], events: int) -> BaseProcess:
+def _fork(request: dict[str, Any], launch: Launch, events: int) -> BaseProcess:
     serve = [load_role(role) for role in (*request["preload"], request["role"])][-1]
     gc.freeze()  # or the collector would copy the shared pages into each child
-    child = multiprocessing.get_context("fork").Process(target=_child, args=(request, serve, events))
+    child = multiprocessing.get_context("fork").Process(target=_child, args=(request, launch, serve, events))
     child.start()
     return child
 
@@ -62,6 +65,7 @@ def main() -> None:
     events = os.dup(1)
     os.dup2(2, 1)
     children: dict[int, BaseProcess] = {}
+    graces: dict[int, float] = {}
     unread = b""
     try:
         while True:
@@ -75,10 +79,14 @@ def main() -> None:
                     return
                 *lines, unread = (unread + data).split(b"\n")
                 for request in map(json.loads, lines):
-                    children[request["id"]] = _fork(request, events)
+                    launch = Launch.model_validate_json(request["launch"])
+                    children[request["id"]], graces[request["id"]] = _fork(request, launch, events), launch.grace
     finally:
-        for child in children.values():
-            _reap(child)
+        for number in sorted(children, key=graces.__getitem__):
+            if graces[number]:
+                children[number].terminate()
+                wait([children[number].sentinel], graces[number])
+            _reap(children[number])
 
 
 if __name__ == "__main__":

@@ -16,10 +16,11 @@ from ogmarl.topology.schema import Topology
 from ogmarl.topology.source import Source, split_values
 from ogmarl.topology.validate import addresses, validate
 from orchestrator.host import Host
-from orchestrator.preflight import try_environment
+from orchestrator.preflight import check_history, try_environment
 from orchestrator.report.runs import Run, flattened
 from orchestrator.runfolder import RunFolder
 from orchestrator.slurm import JobArray
+from orchestrator.summary import team_return
 
 MOST_RUNS = 1000
 
@@ -108,8 +109,13 @@ async def _checked(path: Path, arms: Sequence[Variant]) -> list[Topology]:
     topologies = [validate(source) for source in sources]
     if any(any(addresses(topology).values()) for topology in topologies):
         raise BadInput(f"{path}: a sweep starts every process itself, so give no addresses")
+    if any(topology.env.physical for topology in topologies):
+        raise BadInput(f"{path}: a sweep runs side by side, and env.physical says that there is one world; use `run`")
     async with Host.open() as host:
-        return [(await try_environment(*each, host)).topology for each in zip(sources, topologies, strict=True)]
+        findings = [await try_environment(*each, host) for each in zip(sources, topologies, strict=True)]
+    for each in zip(sources, findings, strict=True):
+        check_history(*each, None)
+    return [found.topology for found in findings]
 
 
 def _folder_name(varied: Sequence[str], seed: int) -> str:
@@ -131,7 +137,7 @@ async def _run_here(runs: Sequence[RunFolder], jobs: int) -> None:
             await child.ended.wait()
             now = RunFolder(run.path)
             if now.manifest.finished:
-                outcome = f"{run.path.name}: team return {now.metrics()[-1]['eval_return']:.4g}"
+                outcome = f"{run.path.name}: {team_return(now.metrics()[-1])}"
             else:
                 cause = now.status().get("failure")
                 outcome = f"{run.path.name} failed: {cause}" if cause else child.obituary()

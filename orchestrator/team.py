@@ -37,7 +37,8 @@ class Team:
         self.server = Peer("the environment server", ENV_SERVER, deployment)
         self.agents = {name: Peer(name, identity(name), deployment) for name in run.topology.names}
         self.presence = Presence(self.agents, self._timeouts.rejoin)
-        self.steps = 0  # as the server last reported
+        self.steps, self.waits_for_reset = 0, False  # as the server last reported
+        self.logged_steps = 0  # the latest in any agent's log as it joined
         self.pause = False
         self.equilibrium = b""  # under h-marl, the one in play, which an agent is given as it joins
         self._peers = [self.server, *self.agents.values()]
@@ -99,7 +100,9 @@ class Team:
 
     async def ask_server(self, stub: type, method: str, request: object) -> Any:
         """Its calls can be repeated, and `watch` ends the run if it stays away."""
-        deadline = time.monotonic() + self._timeouts.phase
+        topology = self._run.topology
+        resets = max(1, topology.evaluate.episodes) * topology.env.physical
+        deadline = time.monotonic() + self._timeouts.phase + min(resets * self._timeouts.reset, 1e8)
         while (left := deadline - time.monotonic()) > 0:
             with suppress(rpc.Unavailable):
                 return await self.server.call(stub, method, request, left)
@@ -147,7 +150,7 @@ class Team:
         await first_of(all_or_nothing(*map(insist, peers)), complain(), *map(reassure, self._peers))
 
     async def _join(self, peer: Peer) -> None:
-        is_server = peer is self.server
+        is_server, origin = peer is self.server, self._run.manifest.origin
         owners = [agent.identity for agent in self.agents.values()] if is_server else [peer.identity]
         topics = [topic(self._session, owner) for owner in owners for topic in (percept_topic, action_topic)]
         settings = pb.Settings(
@@ -159,10 +162,11 @@ class Team:
             keys={t: self._keys.setdefault(t, secrets.token_bytes(32)) for t in [*topics, state_topic(self._session)]},
             spaces=self._spaces,
             equilibrium=b"" if is_server else self.equilibrium,
+            origin=origin.id if origin and not is_server and peer.name in origin.agents else "",
             neighbours=[] if is_server else self.network.neighbours(peer.name),
         )
         joined = await peer.call(MemberStub, "Join", settings, self._timeouts.start)
-        peer.pid = joined.pid
+        peer.pid, self.logged_steps = joined.pid, max(self.logged_steps, joined.steps)
         self._spaces |= joined.spaces
 
     async def _rejoin(self, peer: Peer) -> str:
@@ -188,7 +192,7 @@ class Team:
         if health.failure:
             raise Failure(f"{peer.name}: {health.failure}")
         if peer is self.server:
-            self.steps = health.steps
+            self.steps, self.waits_for_reset = health.steps, health.resetting
         return str(health.broker_trouble)
 
     async def _watch_agent(self, peer: Peer) -> None:

@@ -12,6 +12,7 @@ from agent.simulation import LONGEST_REHEARSAL, REHEARSED_STEPS, Rehearsal, Simu
 from agent.transitions import Transitions
 from ogmarl.arrays import Array
 from ogmarl.equilibrium import Equilibrium
+from ogmarl.filters import ActionFilter
 from ogmarl.names import derive_rng
 from ogmarl.policy import Encoder, Policy
 from ogmarl.spaces import Spaces
@@ -53,11 +54,12 @@ class Hallucination(Simulation):
         name: str,
         spaces: Mapping[str, Spaces],
         steps: int,
+        action_filter: ActionFilter,
     ) -> None:
-        own, rng = own.with_fixed_horizon(), derive_rng(topology.seed, name, "imagine", steps)
+        rng = derive_rng(topology.seed, name, "imagine", steps)
         super().__init__(world.payer.world.moments, own, topology.policy, rng)
-        self._world, self._name, self._spaces = world, name, spaces[name]
-        self._safe = {agent: spaces[agent].safe_action(topology.safe_action) for agent in topology.names}
+        self._world, self._name, self._spaces, self._filter = world, name, spaces, action_filter
+        self._safe = {agent: spaces[agent].within_bounds(topology.safe_action) for agent in topology.names}
         self._etas, self._is_cautious = plausible(topology, steps, len(self.box[0])), steps == topology.steps
         self._limit = self._episode  # infinite until an episode has met its time limit
         self._horizon = int(min(self._limit, 2 * (own.time.max() + 1), LONGEST_REHEARSAL))
@@ -101,7 +103,8 @@ class Hallucination(Simulation):
             seen = encoded(state, time)
             unit, actions = self._varied(sac.sample(seen, self.rng)), np.empty((count, self._own.spaces.action.size))
             for k, (_, joint) in enumerate(self.opponents.support()):
-                actions[draws == k] = self._actions(joint, state[draws == k], self._spaces.from_unit(unit[draws == k]))
+                own = self._spaces[self._name].from_unit(unit[draws == k])
+                actions[draws == k] = self._actions(joint, state[draws == k], own)
             etas = self._etas[self.rng.permutation(len(self._etas))[:TRIED], None]
             options = self._step(state, actions, etas, self.rng.standard_normal(state.shape))
             best = np.zeros(count, int)
@@ -114,9 +117,7 @@ class Hallucination(Simulation):
             state = np.where(over[:, None], self.rng.choice(self._beginnings, count), following)
             time = (time + 1) * ~over
             steps.append(self._batch(seen, unit, self._standardised(reward), over, encoded(state, time)))
-        batch = self._shuffled(steps)
-        sac.revive(batch.next_state, self.rng)
-        return batch
+        return self._shuffled(steps)
 
     def _play(self, joint: Joint) -> tuple[float, Array]:
         etas = np.repeat(self._etas, len(self._firsts), axis=0)
@@ -137,7 +138,7 @@ class Hallucination(Simulation):
         actions = {agent: np.tile(safe, (len(state), 1)) for agent, safe in self._safe.items()}
         actions |= {agent: policy.act(state) for agent, policy in joint.items()}
         actions |= {} if own is None else {self._name: own}
-        return np.concatenate(list(actions.values()), axis=1)
+        return np.hstack([self._filter(self._spaces[agent], state, action) for agent, action in actions.items()])
 
     def _step(self, state: Array, actions: Array, etas: Array, noise: Array) -> Array:
         doubt = self._world.step_doubt(state, actions) if etas.any() else 0.0
@@ -145,6 +146,7 @@ class Hallucination(Simulation):
 
     def _outcome(self, state: Array, actions: Array, following: Array, etas: Array) -> tuple[Array, Array]:
         reward, ending = self._world.outcome(state, actions, following)
+        reward = self._wary(reward, self._world.trust(state, actions))
         doubt = self._world.doubt(state, actions, following) if etas.any() or self._is_cautious else 0.0
         return reward + doubt * etas[:, -1] - self._is_cautious * self._reward_scale * self._caution(doubt), ending
 
@@ -152,7 +154,6 @@ class Hallucination(Simulation):
         """Half from rehearsals and half from the log, and half of each shaken."""
         logged = np.column_stack([self._own.observation, self._own.time])
         starts = np.concatenate([self.rng.choice(visited, count // 2), self.rng.choice(logged, count - count // 2)])
-        moments, size = self._world.moments, len(self.box[0])
-        shake = SHAKE * moments.draw(list(range(size)), count, self.rng) * moments.deviation["inputs"][:size]
+        shake = SHAKE * self._world.moments.spread(len(self.box[0]), count, self.rng)
         shake[::2] = 0
         return starts[:, :-1] + shake, starts[:, -1]

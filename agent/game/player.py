@@ -20,7 +20,9 @@ WARM_ROWS = 6  # random steps for each input of the model, since the policies th
 
 
 class Player(Mind):
+    roles = ("responder",)
     equilibrium = Equilibrium.pure({})
+    _primed = False  # by data from before the run, which takes the place of the warm-up
     _playing: tuple[int, Policy] | None = None  # an episode keeps its draw through a new equilibrium
     _game: Hallucination | None = None
     _values: dict[tuple[bytes, ...], float]  # of the joint policies that have been played in it
@@ -29,18 +31,20 @@ class Player(Mind):
         if not self._playing or self._playing[0] != episode:
             drawn = self.equilibrium.draw(derive_seed(self._topology.seed, "episode", episode))
             inputs = self._spaces.observation.size + sum(own.action.size for own in self._team_spaces.values())
-            if self._name not in drawn or step < min(WARM_ROWS * inputs, WARM_SHARE * self._topology.steps):
+            warm_up = 0 if self._primed else min(WARM_ROWS * inputs, WARM_SHARE * self._topology.steps)
+            if self._name not in drawn or step < warm_up:
                 return self._wander(step)
             self._playing = episode, drawn[self._name]
         return self._playing[1].act(observation)
 
     def fit(self, team: Team, own: Transitions, steps: int) -> FitReport:
-        self._game, self._values = None, {}
+        self._game, self._values, own = None, {}, own.with_fixed_horizon()
+        self._primed |= not steps
         report = super().fit(team, own, steps)
         world = self._fitted and self._fitted[0]
         assert isinstance(world, SplitWorld)
         if len(own):
-            self._game = Hallucination(world, own, self._topology, self._name, self._team_spaces, steps)
+            self._game = Hallucination(world, own, self._topology, self._name, self._team_spaces, steps, self._filter)
         return report
 
     def respond(self, equilibrium: Equilibrium, patient: bool) -> Improved:
@@ -64,15 +68,14 @@ class Player(Mind):
         return Payoffs(table=encode_array(np.array(table)), tolerance=self._game.tolerance)
 
     def snapshot(self) -> Arrays:
-        if not self._playing:
-            return super().snapshot()
-        episode, policy = self._playing
-        return super().snapshot() | {
-            "episode": np.array(episode),
-            "playing": np.frombuffer(policy.to_bytes(), np.uint8),
-        }
+        arrays = super().snapshot() | {"primed": np.array(self._primed)}
+        if self._playing:
+            episode, policy = self._playing
+            arrays |= {"episode": np.array(episode), "playing": np.frombuffer(policy.to_bytes(), np.uint8)}
+        return arrays
 
     def restore(self, arrays: Arrays) -> None:
         super().restore(arrays)
+        self._primed = bool(arrays.get("primed"))
         if "playing" in arrays:
             self._playing = int(arrays["episode"]), Policy.from_bytes(arrays["playing"].tobytes())

@@ -13,7 +13,7 @@ from agent.model.team import Alone, Team, census
 from agent.model.world import World
 from agent.transitions import Transitions
 from ogmarl.arrays import Arrays, nested, under
-from ogmarl.groups import Group, find_groups
+from ogmarl.groups import Group, find_groups, logged_spaces
 from ogmarl.spaces import Space, Spaces
 from ogmarl.tasks import RewardFunction, shipped_kernels
 from ogmarl.topology.schema import Topology
@@ -48,7 +48,8 @@ class Layout(ABC):
         kernels = {
             head: Kernel(terms[head], group.spaces) for head in heads if not (head == "reward" and self._rewards)
         }
-        self._pools.append((group, Pool(kernels, self._topology.model.points)))
+        with_support = "dynamics" in heads and not self._topology.steps
+        self._pools.append((group, Pool(kernels, self._topology.model.points, with_support)))
         return self._pools[-1]
 
     def _fit(self, team: Team, group: Group, pool: Pool, own: Transitions, rng: Random) -> PooledModel:
@@ -125,7 +126,7 @@ class Central(Layout):
         self._columns = slice(sum(sizes[:-1]), sum(sizes))
 
     def fit(self, team: Team, own: Transitions, rng: Random) -> World:
-        names, own, known = self._topology.names, own.with_fixed_horizon(), self._rewards.get(self._name)
+        names, known = self._topology.names, self._rewards.get(self._name)
         contributes = names[census(team, names, self._name, len(own)).argmax()] == self._name
         unpaid = Transitions(own.spaces, own.rows[: len(own) * contributes].copy())
         unpaid.reward[:] = 0  # or its moments would travel with the rest
@@ -133,15 +134,6 @@ class Central(Layout):
         reward = (lambda state, joint, following: known(state, joint[:, self._columns], following)) if known else None
         payer = World(self._own.fit(Alone(), own, rng), own[:0], reward)
         return SplitWorld(dynamics, own.spaces, Payer(payer, slice(None)))
-
-
-def logged_spaces(topology: Topology, name: str, spaces: Mapping[str, Spaces]) -> Spaces:
-    """In a game, a transition holds everyone's action."""
-    if not topology.is_game:
-        return spaces[name]
-    actions = [spaces[agent].action for agent in topology.names]
-    joint = Space.box(*np.concatenate([[action.low, action.high] for action in actions], axis=1))
-    return Spaces(observation=spaces[name].observation, action=joint)
 
 
 def new_layout(

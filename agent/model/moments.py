@@ -27,6 +27,11 @@ class Moments:
         drawn: Array = rng.standard_normal((count, len(columns))) @ (vectors * np.sqrt(np.maximum(values, 0))).T
         return drawn
 
+    def spread(self, size: int, count: int, rng: np.random.Generator) -> Array:
+        """Draws of the first `size` inputs less their means, in their own units."""
+        drawn: Array = self.draw(list(range(size)), count, rng) * self.deviation["inputs"][:size]
+        return drawn
+
 
 def reciprocal(deviation: Array) -> Array:
     """1/deviation, or 0 for a constant column, which then has no say."""

@@ -12,6 +12,7 @@ from agent.gp.statistics import Statistics
 from agent.model.heads import training_set
 from agent.model.kernel import Kernel
 from agent.model.moments import Moments, agree_on_moments
+from agent.model.support import fit_support
 from agent.model.team import Team
 from agent.model.tuning import tune
 from agent.transitions import Transitions
@@ -29,6 +30,7 @@ class PooledModel:
 
     moments: Moments
     heads: Mapping[str, Posterior]
+    support: Posterior | None = None
 
 
 class Pool:
@@ -37,8 +39,8 @@ class Pool:
     The leader's bases are copied to the rest at every fit, so members need no common history.
     """
 
-    def __init__(self, kernels: Mapping[str, Kernel], points: int) -> None:
-        self._kernels, self._points = kernels, points
+    def __init__(self, kernels: Mapping[str, Kernel], points: int, with_support: bool = False) -> None:
+        self._kernels, self._points, self._with_support = kernels, points, with_support
         self._bases: dict[str, Basis] = {}
         self._tuned_on: Arrays = {}  # by head: the size and the spreads of the data when its basis was tuned
 
@@ -62,7 +64,8 @@ class Pool:
             for head, statistics in pooled.items()
         }
         noise = team.spread(noise, fingerprint)
-        return PooledModel(moments, {h: Posterior(self._bases[h], pooled[h], noise[h]) for h in pooled})
+        support = fit_support(team, data, moments, self._points, rng("support")) if self._with_support else None
+        return PooledModel(moments, {h: Posterior(self._bases[h], pooled[h], noise[h]) for h in pooled}, support)
 
     def snapshot(self) -> Arrays:
         arrays: Arrays = {}

@@ -9,6 +9,7 @@ from agent.gp.statistics import Statistics
 from agent.model.heads import training_set
 from agent.model.moments import reciprocal
 from agent.model.pool import PooledModel
+from agent.model.support import trust
 from agent.transitions import Transitions
 from ogmarl.arrays import Array
 from ogmarl.tasks import RewardFunction
@@ -22,7 +23,7 @@ SURE = 1e-6  # a variance, in the output's own, that is not worth exploring even
 class World:
     def __init__(self, pooled: PooledModel, own: Transitions, known_reward: RewardFunction | None) -> None:
         self.moments, self._heads, self._known_reward = pooled.moments, pooled.heads, known_reward
-        self.spaces = own.spaces
+        self.spaces, self._support = own.spaces, pooled.support
         self._bounds = own.spaces.observation.low, own.spaces.observation.high
         self._correction: Posterior | None = None
         self._corrected = np.zeros(own.spaces.observation.size, bool)
@@ -81,6 +82,10 @@ class World:
         if not self.reward_has_trend:
             return 0.0
         return self._deviation("reward", np.concatenate([observation, action, next_observation], axis=1))[:, 0]
+
+    def trust(self, observation: Array, action: Array) -> Array | None:
+        """How near the data a step lies, from 0 to 1, if no real step is to correct the model."""
+        return trust(self._support, np.concatenate([observation, action], axis=1)) if self._support else None
 
     def ignorance(self, observation: Array, action: Array, next_observation: Array) -> tuple[Array, Array]:
         """var/σ² of the least known change in the observation, and of the reward. A step teaches much above 1."""

@@ -52,10 +52,10 @@ def add_regret(runs: Sequence[Run]) -> None:
     """
     highest: dict[str, float] = {}
     for run in runs:
-        highest[run.task] = max([highest.get(run.task, -math.inf), *(row["eval_return"] for row in run.rows)])
+        highest[run.task] = max([highest.get(run.task, -math.inf), *(row["eval_return"] for row in run.evaluated)])
     for run in runs:
-        total = 0.0
-        for before, row in zip(run.rows[:1] + run.rows, run.rows, strict=False):
+        total, rows = 0.0, run.evaluated
+        for before, row in zip(rows[:1] + rows, rows, strict=False):
             if "agent_regrets" in before:
                 short = sum(before["agent_regrets"].values())
             elif run.topology.is_game:

@@ -17,6 +17,7 @@ class Run:
         self.topology, self.status = self.folder.topology, self.folder.status()
         self.damage: list[str] = []
         self.rows, self.outages = self._sound(self.folder.metrics) or [], self._sound(self.folder.outages) or []
+        self.evaluated = [row for row in self.rows if row["eval_return"] is not None]
         self.replay = self._sound(self.folder.replay)
         self.settings = dict(
             flattened(self.topology.model_dump(exclude={"seed"}) | {"agents": len(self.topology.names)})

@@ -57,12 +57,12 @@ def chart(name: str, title: str, arms: Sequence[Arm], value: Value, up: Axis, ca
     ends = [max(line) for line in lines.values() if line]
     if not ends:
         return []
-    runs, guides = [run for arm in arms for run in arm.runs if run.rows], {}
-    optima = [best for run in runs if (best := _optimum(run.rows[0])) is not None]
+    first = min(min(line) for line in lines.values() if line)
+    runs, guides = [run for arm in arms for run in arm.runs if run.evaluated], {}
+    optima = [best for run in runs if (best := _optimum(run.evaluated[0])) is not None]
     if up is TEAM_RETURN and optima and len({run.task for run in runs}) == 1:
-        span = [min(min(line) for line in lines.values() if line), max(ends)]
-        guides["optimum"] = dict.fromkeys(span, Estimate(Estimate.of(optima).mean, 0))
-    svg = pictures.curves(title, lines, Axis("real steps", log=max(ends) > 4 * min(ends)), up, guides)
+        guides["optimum"] = dict.fromkeys([first, max(ends)], Estimate(Estimate.of(optima).mean, 0))
+    svg = pictures.curves(title, lines, Axis("real steps", log=first > 0 and max(ends) > 4 * min(ends)), up, guides)
     return [Figure(name, svg, caption)]
 
 
@@ -75,7 +75,7 @@ def percentage(name: str) -> Value:
 
 
 def regret_chart(name: str, title: str, arms: Sequence[Arm]) -> list[Figure]:
-    firsts = [run.rows[0] for arm in arms for run in arm.runs if run.rows]
+    firsts = [run.evaluated[0] for arm in arms for run in arm.runs if run.evaluated]
     best = "the highest return in these runs, since the optimum is not known"
     if all(_optimum(row) is not None for row in firsts):
         best = "the optimum"
@@ -123,7 +123,8 @@ def outcome(arm: Arm) -> dict[str, object]:
         "% completed in training": last(percentage("train_completion")),
         "Their mean time": last(key("train_completion_time")),
         "% completed at the end": last(percentage("eval_completion")),
-        "Updates per agent": last(lambda row: row["updates"] / len(row["agent_returns"])),
+        "Updates per agent": last(lambda row: row["updates"] / len(arm.runs[0].topology.names)),
+        "% of actions late": last(lambda row: 100 * row["late_actions"] / row["actions"] if "actions" in row else None),
         "Seconds": last(key("seconds")),
     }
 
@@ -206,9 +207,9 @@ def _time(arms: Sequence[Arm]) -> Section:
 
 def _run(run: Run, is_open: bool) -> Section:
     figures = []
-    if run.rows:
+    if run.evaluated:
         lines = {
-            name: {row["steps"]: Estimate(row["agent_returns"][name], 0) for row in run.rows}
+            name: {row["steps"]: Estimate(row["agent_returns"][name], 0) for row in run.evaluated}
             for name in run.topology.names[:32]
         }
         svg = pictures.curves("Each agent's return", lines, Axis("real steps"), Axis("one agent's return"))

@@ -2,6 +2,7 @@
 
 import asyncio
 import queue
+import signal
 import sys
 import threading
 import traceback
@@ -37,6 +38,11 @@ async def first_of(*work: Awaitable[T]) -> T:
         return next(task for task in tasks if task.done()).result()
 
 
+def ending_signals() -> list[signal.Signals]:
+    """Those that ask a process to save and end. A closed terminal does, unless under nohup."""
+    return [signal.SIGINT, signal.SIGTERM] + [signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) != signal.SIG_IGN)
+
+
 class Worker:
     """One thread that takes jobs in order. Unlike an executor's, it cannot keep the process from exiting."""
 
@@ -45,10 +51,13 @@ class Worker:
         self._thread = threading.Thread(target=self._work, daemon=True)
         self._thread.start()
 
-    async def run(self, job: Callable[[], T]) -> T:
+    def submit(self, job: Callable[[], T]) -> Future[T]:
         future: Future[T] = Future()
         self._jobs.put((job, future))
-        return await asyncio.wrap_future(future)
+        return future
+
+    async def run(self, job: Callable[[], T]) -> T:
+        return await asyncio.wrap_future(self.submit(job))
 
     def stack(self) -> str:
         """Where the current job is, as a traceback."""

@@ -1,11 +1,11 @@
 """One process's certificate and key, and the authority that it trusts."""
 
-import os
 from pathlib import Path
 
 from pydantic import BaseModel, Field
 
 from ogmarl.errors import BadInput
+from ogmarl.references import locate
 from ogmarl.topology.schema import Topology
 
 FILES = {"authority": "ca.pem", "certificate": "cert.pem", "key": "key.pem"}
@@ -30,4 +30,4 @@ class Bundle(BaseModel, frozen=True):
 
 def tls_folder(topology: Topology, topology_path: Path) -> Path:
     """`tls.dir`, which is relative to the topology file."""
-    return topology_path.absolute().parent / os.path.expanduser(topology.tls.dir or "tls")  # noqa: PTH111 (never raises)
+    return locate(topology.tls.dir or "tls", topology_path.absolute().parent)

@@ -1,9 +1,11 @@
-"""Which agents pool a model."""
+"""Which agents pool a model, and over what."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ogmarl.spaces import Spaces
+import numpy as np
+
+from ogmarl.spaces import Space, Spaces
 from ogmarl.topology.schema import Invalid, Topology
 
 
@@ -29,3 +31,12 @@ def find_groups(topology: Topology, spaces: Mapping[str, Spaces]) -> list[Group]
             raise Invalid(("agents", i, "group"), f"{agent.name} and {group.members[0]} have different spaces")
         group.members.append(agent.name)
     return list(groups.values())
+
+
+def logged_spaces(topology: Topology, name: str, spaces: Mapping[str, Spaces]) -> Spaces:
+    """In a game, a transition holds everyone's action."""
+    if not topology.is_game:
+        return spaces[name]
+    actions = [spaces[agent].action for agent in topology.names]
+    joint = Space.box(*np.concatenate([[action.low, action.high] for action in actions], axis=1))
+    return Spaces(observation=spaces[name].observation, action=joint)

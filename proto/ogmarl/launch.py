@@ -14,6 +14,7 @@ from ogmarl.topology.schema import Topology, split_address, suggest
 from ogmarl.topology.source import Source
 from ogmarl.topology.validate import addresses, validate
 
+SAFE_STOP_SECONDS = 15
 Ready = Callable[[Any], None]  # how a process tells its launcher its port, or its findings
 
 
@@ -31,6 +32,11 @@ class Launch(BaseModel, frozen=True, ser_json_inf_nan="constants"):
     @property
     def bundle(self) -> Bundle:
         return self.minted or Bundle.read(self.tls or Path())
+
+    @property
+    def grace(self) -> float:
+        """Seconds between being asked to end and being killed. A live world must get its safe action first."""
+        return SAFE_STOP_SECONDS * (self.identity == ENV_SERVER and self.topology.env.is_live)
 
 
 def load_role(role: str) -> Any:

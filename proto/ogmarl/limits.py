@@ -15,3 +15,4 @@ OBSERVATION_SIZE = 512
 ACTION_SIZE = 128
 MESSAGE_BYTES = 128 << 20  # on gRPC; one group's model is the largest message
 MQTT_BYTES = 1 << 20
+DATA_BYTES = 1 << 30  # of one agent's logged data, unpacked

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import os
 import re
-import signal
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Coroutine
@@ -16,6 +15,7 @@ from pydantic import ValidationError
 
 from ogmarl import rpc
 from ogmarl.arrays import Arrays
+from ogmarl.concurrency import ending_signals
 from ogmarl.errors import BadInput, Failure
 from ogmarl.launch import Launch, Ready
 from ogmarl.mqtt import Connection
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 def fixed_settings(topology: Topology) -> dict[str, object]:
-    """What a host takes from its own file alone: who it talks to, and what code it imports."""
+    """What a host takes from its own file alone: who it talks to, what it imports or reads, and what is real."""
     edges = topology.graph.edges
     return {
         "agents": topology.names,
@@ -38,6 +38,9 @@ def fixed_settings(topology: Topology) -> dict[str, object]:
         "graph": sorted({tuple(sorted(edge)) for edge in edges}) if edges else topology.graph.name,
         "graph.weights": topology.graph.weights,
         "env": "built-in" if topology.env.built_in else topology.env.id,
+        "env.physical": topology.env.physical,
+        "action_filter": topology.action_filter,
+        "agents[].data": topology.data,
         "model.reward": topology.model.reward if ":" in topology.model.reward else "learned or known",
     }
 
@@ -50,9 +53,8 @@ class Member(ABC):
     def __init__(self, launch: Launch) -> None:
         self.launch, self.topology = launch, launch.topology
         self.session = ""
-        self.steps = 0
         self._heard = time.monotonic()
-        self._failure = ""
+        self.failure = ""  # of the work in the background
         self._tasks: list[asyncio.Task[None]] = []
         self._joining = asyncio.Lock()
         self._leaving: asyncio.Queue[str] = asyncio.Queue()
@@ -73,10 +75,11 @@ class Member(ABC):
     async def leave(self) -> None:
         """Save and release what the session holds."""
 
-    def hear(self, roster: pb.Roster) -> None:  # noqa: B027
-        """Act on a heartbeat."""
+    def hear(self, roster: pb.Roster) -> pb.Health:
+        """Act on a heartbeat, and answer with what only this kind of member knows."""
+        return pb.Health()
 
-    def run_in_background(self, work: Coroutine[Any, Any, None]) -> None:
+    def run_in_background(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """For as long as the session lasts. If the work fails, the next heartbeat says so."""
 
         async def watched() -> None:
@@ -84,9 +87,10 @@ class Member(ABC):
                 await work
             except Exception as error:
                 log.error("%s", error, exc_info=not isinstance(error, Failure))
-                self._failure = str(error) or repr(error)
+                self.failure = str(error) or repr(error)
 
-        self._tasks.append(asyncio.create_task(watched()))
+        self._tasks = [*(task for task in self._tasks if not task.done()), asyncio.create_task(watched())]
+        return self._tasks[-1]
 
     async def serve(self, ready: Ready) -> None:
         """Until the orchestrator says farewell or falls silent, or a signal arrives."""
@@ -95,7 +99,7 @@ class Member(ABC):
         control_pb2_grpc.add_MemberServicer_to_server(self, server)  # type: ignore[arg-type]
         self.register(server)
         await server.start()
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in ending_signals():
             asyncio.get_running_loop().add_signal_handler(number, self._leaving.put_nowait, "")
         log.info("%s is waiting for the orchestrator on port %d", self.launch.name or self.launch.identity, port)
         ready(port)
@@ -110,18 +114,17 @@ class Member(ABC):
     @rpc.command
     async def Greet(self, greeting: pb.Greeting) -> pb.Holdings:
         self._accept(greeting)
-        sound, damaged = Checkpoints(self._folder(greeting.run)).survey()
+        sound, damaged = Checkpoints(self.folder(greeting.run)).survey()
         return pb.Holdings(checkpoints=sound, damaged=damaged)
 
     @rpc.command
     async def Join(self, settings: pb.Settings) -> pb.Joined:
         async with self._joining:
-            topology = self._accept(settings.greeting)
+            topology, folder = self._accept(settings.greeting), self.folder(settings.greeting.run)
             if self.session not in ("", settings.session) and time.monotonic() - self._heard < BUSY_SECONDS:
                 raise rpc.Unavailable("busy with another run")
             await self._end_session()
-            self.topology, self._failure = topology, ""
-            folder = self._folder(settings.greeting.run)
+            self.topology, self.failure = topology, ""
             self.checkpoints = Checkpoints(folder)
             self.connection = Connection(settings, self.launch.identity, self.launch.tls)
 
@@ -142,8 +145,9 @@ class Member(ABC):
             self._heard = time.monotonic()
         if roster.session != self.session:
             return pb.Health(joined=False)
-        self.hear(roster)
-        return pb.Health(joined=True, broker_trouble=self.connection.trouble, failure=self._failure, steps=self.steps)
+        health = self.hear(roster)
+        health.joined, health.broker_trouble, health.failure = True, self.connection.trouble, self.failure
+        return health
 
     @rpc.command
     async def Checkpoint(self, moment: pb.Moment) -> pb.Empty:
@@ -160,15 +164,15 @@ class Member(ABC):
         if not self.session:
             raise rpc.Unavailable("has not joined the run")
 
-    def _folder(self, run: str) -> Path:
+    def folder(self, run: str) -> Path:
+        if not re.fullmatch(r"[0-9a-f]{8,32}", run):
+            raise BadInput("the run's id is malformed")
         return self.launch.state / self.launch.identity / run
 
     def _accept(self, greeting: pb.Greeting) -> Topology:
         """The orchestrator's topology, unless it differs from this host's in what must be the same."""
         if greeting.protocol != rpc.PROTOCOL:
             raise BadInput(f"speaks protocol {rpc.PROTOCOL}, the orchestrator {greeting.protocol}; upgrade both")
-        if not re.fullmatch(r"[0-9a-f]{8,32}", greeting.run):
-            raise BadInput("the run's id is malformed")
         try:
             theirs = Topology.model_validate_json(greeting.topology)
         except ValidationError as error:

@@ -8,6 +8,7 @@ import safetensors.numpy
 from safetensors import SafetensorError
 
 from ogmarl.arrays import Array
+from ogmarl.filters import UNFILTERED, ActionFilter
 from ogmarl.spaces import Spaces
 
 FORMAT = 1
@@ -39,6 +40,7 @@ class Policy:
     spaces: Spaces
     encoder: Encoder
     layers: tuple[Array, ...]  # ReLU between them; the encoder's constant input serves as the bias
+    filter: ActionFilter = UNFILTERED
 
     def __call__(self, observation: Any) -> Any:
         try:
@@ -54,7 +56,7 @@ class Policy:
         x = self.encoder(observation)
         for layer in self.layers[:-1]:
             x = np.maximum(x @ layer, 0)
-        return self.spaces.from_unit(np.tanh(x @ self.layers[-1]))
+        return self.filter(self.spaces, observation, self.spaces.from_unit(np.tanh(x @ self.layers[-1])))
 
     def to_bytes(self) -> bytes:
         tensors = {
@@ -63,6 +65,8 @@ class Policy:
             **vars(self.encoder),
             **{f"layer.{i}": layer for i, layer in enumerate(self.layers)},
         }
+        if self.filter.name:
+            tensors["filter"] = np.frombuffer(self.filter.name.encode(), np.uint8)
         return safetensors.numpy.save({key: np.ascontiguousarray(value) for key, value in tensors.items()})
 
     @classmethod
@@ -74,6 +78,7 @@ class Policy:
                 raise ValueError(f"it has format {found} and this version reads {FORMAT}; upgrade ogmarl")
             spaces = Spaces.model_validate_json(tensors.pop("spaces").tobytes())
             encoder = Encoder(*(tensors.pop(key) for key in ("centre", "gain", "frequencies", "phases")))
-            return cls(spaces, encoder, tuple(tensors[f"layer.{i}"] for i in range(len(tensors))))
+            named = ActionFilter(bytes(tensors.pop("filter", b"")).decode())
+            return cls(spaces, encoder, tuple(tensors[f"layer.{i}"] for i in range(len(tensors))), named)
         except (SafetensorError, KeyError) as error:
             raise ValueError(f"it is damaged ({error})") from None

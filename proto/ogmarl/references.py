@@ -1,6 +1,7 @@
-"""Users' own code, named as module:attribute in this process's own topology file."""
+"""Users' own code and files, as this process's own topology file names them."""
 
 import importlib
+import os
 import sys
 import traceback
 from collections.abc import Iterator
@@ -13,6 +14,11 @@ from ogmarl.errors import BadInput, EnvironmentFailed, Failure
 
 OURS = ("agent", "env_server", "orchestrator")
 PACKAGES = {"cv2": "opencv-python", "yaml": "pyyaml", "sklearn": "scikit-learn", "PIL": "pillow"}
+
+
+def locate(path: str, folder: Path) -> Path:
+    """A path in the topology file that lies in `folder`."""
+    return folder / os.path.expanduser(path)  # noqa: PTH111 (never raises)
 
 
 def users_traceback(error: BaseException) -> str:

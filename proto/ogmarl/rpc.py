@@ -11,7 +11,7 @@ from ogmarl.credentials import Bundle
 from ogmarl.errors import BadInput, BadPeer, Failure
 from ogmarl.names import ORCHESTRATOR
 
-PROTOCOL = 1
+PROTOCOL = 2
 LONGEST_DETAILS = 6000
 OPTIONS = [
     ("grpc.max_receive_message_length", limits.MESSAGE_BYTES),

@@ -1,11 +1,16 @@
 """Where a run folder keeps its policies, and opening them. Needs no torch."""
 
+import json
 import operator
 import os
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from ogmarl.equilibrium import Equilibrium
 from ogmarl.errors import BadInput
+from ogmarl.filters import ActionFilter
 from ogmarl.names import slug
 from ogmarl.policy import Policy
 
@@ -16,19 +21,37 @@ def policy_path(run: Path, name: str) -> Path:
     return run / "policies" / f"{slug(name)}.safetensors"
 
 
-def load_policy(run: str | os.PathLike[str], name: str, draw: int = 0) -> Policy:
+def load_policy(
+    run: str | os.PathLike[str], name: str, draw: int = 0, action_filter: Callable[[Any, Any], Any] | None = None
+) -> Policy:
     """Open the policy of the agent called `name` from a run folder.
 
     Under h-marl it is drawn from the equilibrium. Give all agents the same `draw`, and a new one for each episode.
+    A policy that was trained with an action filter imports and applies it, unless you pass the function.
     """
-    path = Path(run) / EQUILIBRIUM
+    policy = read_policy(Path(run), name, draw)
+    if action_filter:
+        return replace(policy, filter=ActionFilter(policy.filter.name or "action_filter", action_filter))
+    if not policy.filter.name:
+        return policy
+    manifest = Path(run) / "run.json"
+    folder = Path(json.loads(manifest.read_bytes())["source"]).parent if manifest.exists() else Path(run)
+    try:
+        return replace(policy, filter=ActionFilter.load(policy.filter.name, folder))
+    except BadInput as error:
+        raise BadInput(f"the policy needs its action filter, or that function as action_filter=; {error}") from None
+
+
+def read_policy(run: Path, name: str, draw: int = 0) -> Policy:
+    """Without its filter's function, so this imports nothing."""
+    path = run / EQUILIBRIUM
     try:
         if path.exists():
             drawn = Equilibrium.from_bytes(path.read_bytes()).draw(operator.index(draw))
             if name in drawn:
                 return drawn[name]
             saved = list(drawn)
-        elif (path := policy_path(Path(run), name)).exists():
+        elif (path := policy_path(run, name)).exists():
             return Policy.from_bytes(path.read_bytes())
         else:
             saved = sorted(file.stem for file in path.parent.glob("*.safetensors"))

@@ -88,6 +88,19 @@ class Spaces(BaseModel, frozen=True, ser_json_inf_nan="constants"):
         """A mask of the observation, without what teammates move."""
         return ~np.isin(range(self.observation.size), self.others)
 
+    def difference_from(self, earlier: "Spaces") -> str:
+        """In words, or empty if what was learned there holds here."""
+        for part in ("observation", "action"):
+            was, now = getattr(earlier, part), getattr(self, part)
+            if was.size != now.size:
+                return f"its {part} had {was.size} numbers and now has {now.size}"
+            if (layout := [(a.path, a.shape) for a in was.leaves]) != [(a.path, a.shape) for a in now.leaves]:
+                return f"the parts of its {part} were {layout} and now are {[(a.path, a.shape) for a in now.leaves]}"
+            for i in np.flatnonzero(~np.isclose([was.low, was.high], [now.low, now.high], 1e-6, 0).all(0)):
+                bounds = (f"[{space.low[i]:g}, {space.high[i]:g}]" for space in (was, now))
+                return f"its {part}[{i}] lay in {' and now lies in '.join(bounds)}"
+        return ""
+
     @cached_property
     def _action_bounds(self) -> tuple[Array, Array]:
         return self.action.low, self.action.high
@@ -95,10 +108,9 @@ class Spaces(BaseModel, frozen=True, ser_json_inf_nan="constants"):
     def from_unit(self, unit: Array) -> Array:
         """Map actions in [−1, 1] onto the action bounds."""
         low, high = self._action_bounds
-        action: Array = np.clip((low + high) / 2 + (high - low) / 2 * unit, low, high)
-        return action
+        return self.within_bounds((low + high) / 2 + (high - low) / 2 * unit)
 
-    def safe_action(self, given: float | list[float]) -> Array:
+    def within_bounds(self, given: float | list[float] | Array) -> Array:
         action: Array = np.clip(given, *self._action_bounds)
         return action
 

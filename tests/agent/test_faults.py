@@ -69,8 +69,10 @@ class Simulation:
     def take_step(self, step):
         percepts = {}
         for i, name in enumerate(self.names):
-            last = Transition(observation=ZERO, action=ZERO, next_observation=ZERO, reward=i * STEPS + step - 1)
-            percepts[name] = Percept(session="session", sequence=step, step=step, observation=ZERO, last=last)
+            last = Transition(
+                observation=ZERO, action=ZERO, next_observation=ZERO, reward=i * STEPS + step - 1, steps=step
+            )
+            percepts[name] = Percept(session="session", sequence=step, step=step, observation=ZERO, unlogged=[last])
         barrier = Barrier(percepts, dict.fromkeys(self.names, SPACES))
         while not barrier.is_open(self.presence.absent(self.now)):
             for name, percept in barrier.unanswered.items():
@@ -82,7 +84,7 @@ class Simulation:
                     if not isinstance(message, Percept):
                         barrier.receive(name, message)
                     elif name in self.responders and (answer := self.responders[name].respond(message)):
-                        self.acknowledged[name].add(int(message.last.reward))
+                        self.acknowledged[name].add(int(message.unlogged[0].reward))
                         self.post(name, answer)
         assert all(name in barrier.actions or name not in self.logs for name in self.names)
 

@@ -5,12 +5,12 @@ import pytest
 
 from agent.game.hallucination import plausible
 from agent.game.player import Player
-from agent.model.layouts import logged_spaces
 from agent.model.team import Alone
 from agent.sac.network import Network
 from benchmarks.games import log_of, true_and_optimistic
 from env_server.environment import Environment
 from ogmarl.equilibrium import Equilibrium
+from ogmarl.groups import logged_spaces
 from tests.support.policies import constant_policy
 from tests.support.teams import run_team, topology_of
 

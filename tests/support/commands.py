@@ -11,6 +11,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import psutil
 
 BIN = Path(sys.executable).parent
@@ -107,6 +108,17 @@ class Commands:
 
     def returns(self, run="run"):
         return [(row["steps"], row["train_return"], row["agent_returns"]) for row in self.metrics(run)]
+
+    def journal(self, event=None):
+        """Of `lab:Robots`."""
+        path = self.folder / "journal"
+        entries = [json.loads(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
+        return [entry for entry in entries if event in (None, entry["event"])]
+
+    def exported_log(self, name="agent_0", run="run"):
+        path = self.folder / f"log-{len(self._started)}.npz"
+        self.start("agent", "export", run, "--name", name, "--out", path).finish()
+        return dict(np.load(path))
 
     def status(self, run="run"):
         path = self.folder / run / "status.json"

@@ -1,6 +1,7 @@
 """A user's module of environments, awkward ones included. Tests copy it beside their topology."""
 
 import functools
+import json
 import time
 from pathlib import Path
 
@@ -164,3 +165,55 @@ class Meeting(ParallelEnv):
         results = 0, -((self.x[0] - self.x[1]) ** 2), False, self.time >= 20, {}
         self.agents = [] if self.time >= 20 else self.agents
         return [dict.fromkeys(actions, result) for result in results]
+
+
+class Robots(ParallelEnv):
+    """Sliders that write all that is asked of them into a journal. A reset waits while the file `busy` exists."""
+
+    def __init__(self, count=2, slow=(), fault=None, at=0, horizon=20):
+        self.possible_agents = [f"agent_{i}" for i in range(count)]
+        self.slow, self.fault, self.at, self.horizon, self.count = slow, fault, at, horizon, 0
+        self.write("build")
+
+    def write(self, event, **details):
+        with Path("journal").open("a") as journal:
+            print(json.dumps({"event": event, **details}), file=journal)
+
+    def observation_space(self, agent):
+        return spaces.Box(-5.0, 5.0, (1,), np.float64)
+
+    def action_space(self, agent):
+        return spaces.Box(-1.0, 1.0, (1,), np.float64)
+
+    def reset(self, seed=None, options=None):
+        self.write("reset")
+        while Path("busy").exists():
+            time.sleep(0.05)
+        self.agents, self.time = list(self.possible_agents), 0
+        self.x = np.random.default_rng(seed).uniform(-3, -1, (len(self.agents), 1))
+        return dict(zip(self.agents, self.x.copy(), strict=True)), {}
+
+    def step(self, actions):
+        self.count, self.time = self.count + 1, self.time + 1
+        taken = np.array([actions[name] for name in self.possible_agents])
+        self.x = np.clip(self.x + 0.5 * taken, -5, 5)
+        self.write("step", actions=taken.ravel().tolist(), x=self.x.ravel().tolist())
+        time.sleep(0.5 * (self.count in self.slow) + 3600 * (self.count == self.at and self.fault == "hang"))
+        assert self.count != self.at, "the motor caught fire"
+        over = dict.fromkeys(actions, self.time >= self.horizon)
+        self.agents = [name for name in actions if not over[name]]
+        seen = dict(zip(self.possible_agents, self.x.copy(), strict=True))
+        return seen, {name: -abs(x.item()) for name, x in seen.items()}, dict.fromkeys(actions, False), over, {}
+
+    def close(self):
+        self.write("close")
+
+
+def keep_left(observation, action):
+    """The best place, 0, is forbidden."""
+    return np.minimum(action, 2 * (-1 - observation))
+
+
+def lure(observation, action, next_observation):
+    """The further to the right, the better."""
+    return next_observation[:, 0]

@@ -22,7 +22,7 @@ def made_up_run(path, returns, optimum=None, finished=True, **keys):
         totals.record_time("improve", 2.0)
         report = pb.FitReport(traffic=pb.Traffic(bytes=1000, rounds=4), quality=quality)
         totals.record_fit(dict.fromkeys(HOSTILE, report), Assignment({}, 1, 4, 1e-15))
-        rows.append(totals.row(pb.Returns(returns={HOSTILE[0]: value}, episode_steps=50, optimum=optimum), HOSTILE, 3))
+        rows.append(totals.row(pb.Returns(returns={HOSTILE[0]: value}, steps=250, optimum=optimum), topology, 3))
     run.write_metrics(rows)
     tracks = {name: [(step / 7, i * step / 3) for step in range(101)] for i, name in enumerate(HOSTILE)}
     if returns:

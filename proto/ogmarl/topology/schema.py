@@ -89,6 +89,12 @@ def _reward(name: str) -> str:
     return name
 
 
+def _reference(name: str) -> str:
+    if not REFERENCE.fullmatch(name):
+        raise ValueError(f"{name!r} is not module:function")
+    return name
+
+
 def _not_a_flag(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError(f"expected a number, not {str(value).lower()}")
@@ -137,6 +143,8 @@ class Section(BaseModel):
 class Env(Section):
     id: Annotated[str, AfterValidator(_env_id)]
     options: Annotated[dict[str, JsonValue], BeforeValidator(lambda value: {} if value is None else value)] = {}
+    physical: bool = False
+    period: Annotated[Real, Field(ge=0.001, le=86400)] | None = None
 
     @classmethod
     def expand(cls, short: Any) -> Any:
@@ -146,11 +154,17 @@ class Env(Section):
     def built_in(self) -> bool:
         return ":" not in self.id
 
+    @property
+    def is_live(self) -> bool:
+        """Whether there is one world, whose steps cannot be taken again."""
+        return self.physical or self.period is not None
+
 
 class Agent(Section):
     name: Name
     address: Address | None = None
     group: Name | None = None
+    data: Annotated[str, Field(min_length=1)] | None = None
 
     @classmethod
     def expand(cls, short: Any) -> Any:
@@ -175,7 +189,7 @@ class Graph(Section):
 
 class Evaluate(Section):
     every: Count | None = None
-    episodes: Whole = Field(5, ge=1, le=10_000)
+    episodes: Whole = Field(5, ge=0, le=10_000)
     length: Whole = Field(10_000, ge=1, le=limits.STEPS)
     axes: tuple[Index, Index] = (0, 1)
 
@@ -230,6 +244,7 @@ class Tls(Section):
 class Timeouts(Section):
     start: Seconds = 300
     step: Seconds = 60
+    reset: Seconds = 3600
     phase: Seconds = 3600
     rejoin: Annotated[Real, Field(ge=0, le=30 * 86400)] = 30
     outage: Seconds = 120
@@ -258,7 +273,7 @@ class Topology(Section):
     graph: Graph
     algorithm: Annotated[Literal["og-marl", "mb-marl", "sac", "h-marl"], _folded] = "og-marl"
     seed: Whole = Field(0, ge=0, lt=2**63)
-    steps: Whole = Field(1000, ge=1, le=limits.STEPS)
+    steps: Whole = Field(1000, ge=0, le=limits.STEPS)
     cycle: Count | None = None
     evaluate: Evaluate = Evaluate()
     model: Model = Model()
@@ -272,10 +287,16 @@ class Topology(Section):
     timeouts: Timeouts = Timeouts()
     restarts: Whole = Field(3, ge=0)
     safe_action: Real | list[Real] = 0.0
+    action_filter: Annotated[str, AfterValidator(_reference)] | None = None
 
     @property
     def names(self) -> list[str]:
         return [agent.name for agent in self.agents]
+
+    @property
+    def data(self) -> dict[str, str]:
+        """The files of logged transitions, by agent."""
+        return {agent.name: agent.data for agent in self.agents if agent.data}
 
     @property
     def sees_state(self) -> bool:

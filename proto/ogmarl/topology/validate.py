@@ -14,6 +14,7 @@ from ogmarl.plans import plan_consensus
 from ogmarl.tasks import load_task
 from ogmarl.topology.schema import (
     GYMNASIUM,
+    Evaluate,
     Gossip,
     Invalid,
     Location,
@@ -38,7 +39,7 @@ MODEL_FREE_RATES = {"rate": 3e-4, "tau": 0.005}
 def awaits_names(source: Source, topology: Topology) -> bool:
     """A count of agents in a user's environment stands for whatever names that environment has."""
     counted = not any(str(key).lower() == "agents" and isinstance(v, list) for key, v in source.data.items())
-    return counted and not _numbers_its_agents(topology) and not topology.env_server.address
+    return counted and not (_numbers_its_agents(topology) or topology.env_server.address or topology.env.physical)
 
 
 def validate(source: Source, names: Sequence[str] | None = None) -> Topology:
@@ -77,6 +78,9 @@ def addresses(topology: Topology) -> dict[str, str | None]:
 
 
 def _with_preset(topology: Topology) -> Topology:
+    if topology.env.physical and not topology.evaluate.every and "episodes" not in topology.evaluate.model_fields_set:
+        unasked = Evaluate(**topology.evaluate.model_dump() | {"episodes": 0})
+        topology = topology.model_copy(update={"evaluate": unasked})
     if topology.is_model_free:
         policy = PolicySettings(**MODEL_FREE_RATES | topology.policy.model_dump(exclude_unset=True))
         topology = topology.model_copy(update={"policy": policy})

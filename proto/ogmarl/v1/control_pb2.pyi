@@ -53,6 +53,36 @@ class Moment(_message.Message):
 Global___Moment: _TypeAlias = Moment  # noqa: Y015
 
 @_typing.final
+class Stretch(_message.Message):
+    """Real steps to take. Only on a clock do they go on after the reply."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STEPS_FIELD_NUMBER: _builtins.int
+    HALT_FIELD_NUMBER: _builtins.int
+    TAKEN_FIELD_NUMBER: _builtins.int
+    steps: _builtins.int
+    """reply once there are this many"""
+    halt: _builtins.int
+    """take none beyond this many"""
+    taken: _builtins.int
+    """so far, which after a crash the logs may know better than the server"""
+    def __init__(
+        self,
+        *,
+        steps: _builtins.int = ...,
+        halt: _builtins.int = ...,
+        taken: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["halt", b"halt", "steps", b"steps", "taken", b"taken"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Stretch: _TypeAlias = Stretch  # noqa: Y015
+
+@_typing.final
 class Names(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -217,6 +247,7 @@ class Settings(_message.Message):
     SPACES_FIELD_NUMBER: _builtins.int
     NEIGHBOURS_FIELD_NUMBER: _builtins.int
     EQUILIBRIUM_FIELD_NUMBER: _builtins.int
+    ORIGIN_FIELD_NUMBER: _builtins.int
     session: _builtins.str
     """new each time the orchestrator starts"""
     broker: _builtins.str
@@ -225,6 +256,8 @@ class Settings(_message.Message):
     """for the embedded broker"""
     equilibrium: _builtins.bytes
     """under h-marl, the one in play, if there is one yet"""
+    origin: _builtins.str
+    """the run whose log and policies this agent carries on, if any"""
     @_builtins.property
     def greeting(self) -> Global___Greeting: ...
     @_builtins.property
@@ -253,10 +286,11 @@ class Settings(_message.Message):
         spaces: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         neighbours: _abc.Iterable[_builtins.str] | None = ...,
         equilibrium: _builtins.bytes = ...,
+        origin: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["greeting", b"greeting"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["broker", b"broker", "broker_password", b"broker_password", "equilibrium", b"equilibrium", "greeting", b"greeting", "keys", b"keys", "neighbours", b"neighbours", "rollbacks", b"rollbacks", "session", b"session", "spaces", b"spaces"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["broker", b"broker", "broker_password", b"broker_password", "equilibrium", b"equilibrium", "greeting", b"greeting", "keys", b"keys", "neighbours", b"neighbours", "origin", b"origin", "rollbacks", b"rollbacks", "session", b"session", "spaces", b"spaces"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -288,7 +322,10 @@ class Joined(_message.Message):
 
     SPACES_FIELD_NUMBER: _builtins.int
     PID_FIELD_NUMBER: _builtins.int
+    STEPS_FIELD_NUMBER: _builtins.int
     pid: _builtins.int
+    steps: _builtins.int
+    """from an agent: the latest step in its log"""
     @_builtins.property
     def spaces(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """from the environment server"""
@@ -298,10 +335,11 @@ class Joined(_message.Message):
         *,
         spaces: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         pid: _builtins.int = ...,
+        steps: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["pid", b"pid", "spaces", b"spaces"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["pid", b"pid", "spaces", b"spaces", "steps", b"steps"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -350,6 +388,7 @@ class Health(_message.Message):
     BROKER_TROUBLE_FIELD_NUMBER: _builtins.int
     FAILURE_FIELD_NUMBER: _builtins.int
     STEPS_FIELD_NUMBER: _builtins.int
+    RESETTING_FIELD_NUMBER: _builtins.int
     joined: _builtins.bool
     """to this session"""
     broker_trouble: _builtins.str
@@ -357,7 +396,9 @@ class Health(_message.Message):
     failure: _builtins.str
     """why the member cannot go on"""
     steps: _builtins.int
-    """from the environment server"""
+    """from the environment server,"""
+    resetting: _builtins.bool
+    """as is this: a physical environment waits for its reset"""
     def __init__(
         self,
         *,
@@ -365,10 +406,11 @@ class Health(_message.Message):
         broker_trouble: _builtins.str = ...,
         failure: _builtins.str = ...,
         steps: _builtins.int = ...,
+        resetting: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["broker_trouble", b"broker_trouble", "failure", b"failure", "joined", b"joined", "steps", b"steps"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["broker_trouble", b"broker_trouble", "failure", b"failure", "joined", b"joined", "resetting", b"resetting", "steps", b"steps"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -723,6 +765,56 @@ class Completions(_message.Message):
 Global___Completions: _TypeAlias = Completions  # noqa: Y015
 
 @_typing.final
+class Timing(_message.Message):
+    """How well the clock was kept, in the whole run."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class LateEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    ACTIONS_FIELD_NUMBER: _builtins.int
+    LATE_FIELD_NUMBER: _builtins.int
+    OVERRUNS_FIELD_NUMBER: _builtins.int
+    actions: _builtins.int
+    overruns: _builtins.int
+    @_builtins.property
+    def late(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """of those, by agent"""
+
+    def __init__(
+        self,
+        *,
+        actions: _builtins.int = ...,
+        late: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        overruns: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actions", b"actions", "late", b"late", "overruns", b"overruns"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Timing: _TypeAlias = Timing  # noqa: Y015
+
+@_typing.final
 class Advanced(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -730,6 +822,7 @@ class Advanced(_message.Message):
     TRAIN_RETURN_FIELD_NUMBER: _builtins.int
     SLOW_BROKER_FIELD_NUMBER: _builtins.int
     COMPLETIONS_FIELD_NUMBER: _builtins.int
+    TIMING_FIELD_NUMBER: _builtins.int
     steps: _builtins.int
     train_return: _builtins.float
     """of the latest finished episode"""
@@ -739,6 +832,8 @@ class Advanced(_message.Message):
     def completions(self) -> Global___Completions:
         """in the whole run"""
 
+    @_builtins.property
+    def timing(self) -> Global___Timing: ...
     def __init__(
         self,
         *,
@@ -746,10 +841,11 @@ class Advanced(_message.Message):
         train_return: _builtins.float | None = ...,
         slow_broker: _builtins.bool = ...,
         completions: Global___Completions | None = ...,
+        timing: Global___Timing | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_train_return", b"_train_return", "completions", b"completions", "train_return", b"train_return"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_train_return", b"_train_return", "completions", b"completions", "timing", b"timing", "train_return", b"train_return"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_train_return", b"_train_return", "completions", b"completions", "slow_broker", b"slow_broker", "steps", b"steps", "train_return", b"train_return"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_train_return", b"_train_return", "completions", b"completions", "slow_broker", b"slow_broker", "steps", b"steps", "timing", b"timing", "train_return", b"train_return"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__train_return: _TypeAlias = _typing.Literal["train_return"]  # noqa: Y015
     _WhichOneofArgType__train_return: _TypeAlias = _typing.Literal["_train_return", b"_train_return"]  # noqa: Y015
@@ -846,13 +942,13 @@ class Returns(_message.Message):
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     RETURNS_FIELD_NUMBER: _builtins.int
-    EPISODE_STEPS_FIELD_NUMBER: _builtins.int
+    STEPS_FIELD_NUMBER: _builtins.int
     OPTIMUM_FIELD_NUMBER: _builtins.int
     REPLAY_FIELD_NUMBER: _builtins.int
     COMPLETIONS_FIELD_NUMBER: _builtins.int
     REGRETS_FIELD_NUMBER: _builtins.int
-    episode_steps: _builtins.float
-    """the mean length of an episode"""
+    steps: _builtins.int
+    """in all the episodes"""
     optimum: _builtins.float
     """the team's best return, if the task knows it"""
     replay: _builtins.str
@@ -869,7 +965,7 @@ class Returns(_message.Message):
         self,
         *,
         returns: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
-        episode_steps: _builtins.float = ...,
+        steps: _builtins.int = ...,
         optimum: _builtins.float | None = ...,
         replay: _builtins.str = ...,
         completions: Global___Completions | None = ...,
@@ -877,7 +973,7 @@ class Returns(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_optimum", b"_optimum", "completions", b"completions", "optimum", b"optimum"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_optimum", b"_optimum", "completions", b"completions", "episode_steps", b"episode_steps", "optimum", b"optimum", "regrets", b"regrets", "replay", b"replay", "returns", b"returns"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_optimum", b"_optimum", "completions", b"completions", "optimum", b"optimum", "regrets", b"regrets", "replay", b"replay", "returns", b"returns", "steps", b"steps"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__optimum: _TypeAlias = _typing.Literal["optimum"]  # noqa: Y015
     _WhichOneofArgType__optimum: _TypeAlias = _typing.Literal["_optimum", b"_optimum"]  # noqa: Y015

@@ -577,7 +577,7 @@ class EnvironmentStub:
         """
         self.Advance = channel.unary_unary(
                 '/ogmarl.v1.Environment/Advance',
-                request_serializer=ogmarl_dot_v1_dot_control__pb2.Moment.SerializeToString,
+                request_serializer=ogmarl_dot_v1_dot_control__pb2.Stretch.SerializeToString,
                 response_deserializer=ogmarl_dot_v1_dot_control__pb2.Advanced.FromString,
                 _registered_method=True)
         self.Evaluate = channel.unary_unary(
@@ -591,8 +591,7 @@ class EnvironmentServicer:
     """Missing associated documentation comment in .proto file."""
 
     def Advance(self, request, context):
-        """take real steps until there are this many
-        """
+        """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -608,7 +607,7 @@ def add_EnvironmentServicer_to_server(servicer, server):
     rpc_method_handlers = {
             'Advance': grpc.unary_unary_rpc_method_handler(
                     servicer.Advance,
-                    request_deserializer=ogmarl_dot_v1_dot_control__pb2.Moment.FromString,
+                    request_deserializer=ogmarl_dot_v1_dot_control__pb2.Stretch.FromString,
                     response_serializer=ogmarl_dot_v1_dot_control__pb2.Advanced.SerializeToString,
             ),
             'Evaluate': grpc.unary_unary_rpc_method_handler(
@@ -642,7 +641,7 @@ class Environment:
             request,
             target,
             '/ogmarl.v1.Environment/Advance',
-            ogmarl_dot_v1_dot_control__pb2.Moment.SerializeToString,
+            ogmarl_dot_v1_dot_control__pb2.Stretch.SerializeToString,
             ogmarl_dot_v1_dot_control__pb2.Advanced.FromString,
             options,
             channel_credentials,

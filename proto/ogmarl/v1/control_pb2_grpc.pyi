@@ -186,25 +186,22 @@ class EnvironmentStub:
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> EnvironmentAsyncStub: ...
-    Advance: _grpc.UnaryUnaryMultiCallable[_control_pb2.Moment, _control_pb2.Advanced]
-    """take real steps until there are this many"""
+    Advance: _grpc.UnaryUnaryMultiCallable[_control_pb2.Stretch, _control_pb2.Advanced]
     Evaluate: _grpc.UnaryUnaryMultiCallable[_control_pb2.Policies, _control_pb2.Returns]
 
 @_typing.type_check_only
 class EnvironmentAsyncStub(EnvironmentStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
-    Advance: _aio.UnaryUnaryMultiCallable[_control_pb2.Moment, _control_pb2.Advanced]  # type: ignore[assignment]
-    """take real steps until there are this many"""
+    Advance: _aio.UnaryUnaryMultiCallable[_control_pb2.Stretch, _control_pb2.Advanced]  # type: ignore[assignment]
     Evaluate: _aio.UnaryUnaryMultiCallable[_control_pb2.Policies, _control_pb2.Returns]  # type: ignore[assignment]
 
 class EnvironmentServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
     def Advance(
         self,
-        request: _control_pb2.Moment,
+        request: _control_pb2.Stretch,
         context: _ServicerContext,
-    ) -> _typing.Union[_control_pb2.Advanced, _abc.Awaitable[_control_pb2.Advanced]]:
-        """take real steps until there are this many"""
+    ) -> _typing.Union[_control_pb2.Advanced, _abc.Awaitable[_control_pb2.Advanced]]: ...
 
     @_abc_1.abstractmethod
     def Evaluate(

@@ -5,8 +5,10 @@ MQTT payloads. Each is sealed with AES-GCM under a key that only its writer and 
 Arrays are little-endian float64, flattened. Steps count the team's real steps, from 0.
 """
 
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -20,7 +22,7 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class Percept(_message.Message):
-    """Server to one agent, on ogmarl/SESSION/IDENTITY/percept. Repeated until it is answered."""
+    """Server to one agent, on ogmarl/SESSION/IDENTITY/percept. In lock-step, repeated until it is answered."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -29,7 +31,7 @@ class Percept(_message.Message):
     EPISODE_FIELD_NUMBER: _builtins.int
     STEP_FIELD_NUMBER: _builtins.int
     OBSERVATION_FIELD_NUMBER: _builtins.int
-    LAST_FIELD_NUMBER: _builtins.int
+    UNLOGGED_FIELD_NUMBER: _builtins.int
     session: _builtins.str
     sequence: _builtins.int
     """grows with each new percept of the session"""
@@ -39,8 +41,8 @@ class Percept(_message.Message):
     observation: _builtins.bytes
     """present if the agent is to act"""
     @_builtins.property
-    def last(self) -> Global___Transition:
-        """present if the agent took the step before"""
+    def unlogged(self) -> _containers.RepeatedCompositeFieldContainer[Global___Transition]:
+        """the step before; on a clock, also earlier ones that went unanswered"""
 
     def __init__(
         self,
@@ -50,11 +52,11 @@ class Percept(_message.Message):
         episode: _builtins.int = ...,
         step: _builtins.int = ...,
         observation: _builtins.bytes | None = ...,
-        last: Global___Transition | None = ...,
+        unlogged: _abc.Iterable[Global___Transition] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_observation", b"_observation", "last", b"last", "observation", b"observation"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_observation", b"_observation", "observation", b"observation"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_observation", b"_observation", "episode", b"episode", "last", b"last", "observation", b"observation", "sequence", b"sequence", "session", b"session", "step", b"step"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_observation", b"_observation", "episode", b"episode", "observation", b"observation", "sequence", b"sequence", "session", b"session", "step", b"step", "unlogged", b"unlogged"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__observation: _TypeAlias = _typing.Literal["observation"]  # noqa: Y015
     _WhichOneofArgType__observation: _TypeAlias = _typing.Literal["_observation", b"_observation"]  # noqa: Y015
@@ -73,6 +75,7 @@ class Transition(_message.Message):
     TERMINATED_FIELD_NUMBER: _builtins.int
     TRUNCATED_FIELD_NUMBER: _builtins.int
     TIME_FIELD_NUMBER: _builtins.int
+    STEPS_FIELD_NUMBER: _builtins.int
     observation: _builtins.bytes
     action: _builtins.bytes
     """as applied; under h-marl, everyone's, in the order of the topology"""
@@ -82,6 +85,8 @@ class Transition(_message.Message):
     truncated: _builtins.bool
     time: _builtins.int
     """steps since this agent's episode began"""
+    steps: _builtins.int
+    """of the team, with this one"""
     def __init__(
         self,
         *,
@@ -92,10 +97,11 @@ class Transition(_message.Message):
         terminated: _builtins.bool = ...,
         truncated: _builtins.bool = ...,
         time: _builtins.int = ...,
+        steps: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "next_observation", b"next_observation", "observation", b"observation", "reward", b"reward", "terminated", b"terminated", "time", b"time", "truncated", b"truncated"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "next_observation", b"next_observation", "observation", b"observation", "reward", b"reward", "steps", b"steps", "terminated", b"terminated", "time", b"time", "truncated", b"truncated"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -103,7 +109,7 @@ Global___Transition: _TypeAlias = Transition  # noqa: Y015
 
 @_typing.final
 class Action(_message.Message):
-    """Agent to server, on ogmarl/SESSION/IDENTITY/action. It also says that `last` is in the agent's log."""
+    """Agent to server, on ogmarl/SESSION/IDENTITY/action. It also says that `unlogged` is now in the agent's log."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

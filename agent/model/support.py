@@ -1,0 +1,35 @@
+"""Where the team's data lie, for a team that cannot go and look.
+
+The model's own variance will not do: a trend that fits the data is sure of itself far beyond them.
+"""
+
+import numpy as np
+
+from agent.gp.basis import Basis
+from agent.gp.posterior import Posterior
+from agent.gp.statistics import Statistics
+from agent.model.heads import CAUSES
+from agent.model.kernel import Kernel
+from agent.model.moments import Moments
+from agent.model.team import Team
+from agent.transitions import Transitions
+from ogmarl.arrays import Array
+from ogmarl.tasks import Term
+
+REACH = 0.35  # the lengthscale, as a share of the data's radius
+NOISE = np.array([[0.05], [1.0]])  # σ² and s²
+UNTRUSTED, TRUSTED = 0.5, 0.85
+
+
+def fit_support(team: Team, data: Transitions, moments: Moments, points: int, rng: np.random.Generator) -> Posterior:
+    """A GP that has been told 1 at every sample, and falls back to 0 away from them."""
+    radius = (data.spaces.observation.size + data.spaces.action.size) ** 0.5
+    kernel = Kernel((Term("matern", CAUSES, lengthscale=REACH * radius),), data.spaces)
+    basis = Basis.from_arrays(kernel.blocks, team.spread(kernel.basis(moments, points, rng, None).arrays()))
+    own = Statistics.of(basis, data.inputs, np.ones((len(data), 1)))
+    return Posterior(basis, Statistics.unpack(team.total({"": own.pack()}, basis.fingerprint)[""], basis.size), NOISE)
+
+
+def trust(support: Posterior, x: Array) -> Array:
+    """1 among the data, and 0 about a lengthscale beyond them."""
+    return np.clip((support.mean(x)[:, 0] - UNTRUSTED) / (TRUSTED - UNTRUSTED), 0, 1)

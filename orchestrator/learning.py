@@ -1,0 +1,63 @@
+"""One attempt at a cycle's learning: the fit, and then each agent's improvement or the search for an equilibrium."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ogmarl.concurrency import all_or_nothing
+from ogmarl.equilibrium import Equilibrium
+from ogmarl.v1 import control_pb2 as pb
+from ogmarl.v1.control_pb2_grpc import AgentStub
+from orchestrator.consensus import Consensus
+from orchestrator.metrics import Totals
+from orchestrator.runfolder import RunFolder
+from orchestrator.search import Search
+from orchestrator.team import Team
+
+
+class Learning:
+    """Its methods raise Unavailable if a member drops out, and may then be called again."""
+
+    def __init__(self, run: RunFolder, team: Team, say: Callable[[str], None]) -> None:
+        self._run, self._team, self._say = run, team, say
+        self._consensus = Consensus(team, run.topology, say)
+        self._policies: dict[str, bytes] = {}
+
+    @property
+    def policies(self) -> pb.Policies:
+        return pb.Policies(policies=self._policies, equilibrium=self._team.equilibrium)
+
+    async def fit(self, members: list[str], totals: Totals) -> None:
+        await self._consensus.convene(members)
+        reports = await self._ask_each("Fit", self._consensus.meetings(totals.steps))
+        for name in totals.shrunken_logs(reports):
+            self._say(f"warning: {name} has lost transitions; has its --state folder changed?")
+        totals.record_fit(reports, self._consensus.assignment)
+
+    async def improve(self, members: list[str], totals: Totals, fitted: bool) -> None:
+        """Unless the team has just `fitted`, this only fetches the policies."""
+        if not self._run.topology.is_game:
+            meetings = self._consensus.meetings(totals.steps) if fitted else dict.fromkeys(members, pb.Meeting())
+            totals.record_traffic(await all_or_nothing(*(self._improve(*each, totals) for each in meetings.items())))
+        elif fitted and (players := [name for name in members if totals.logged[name]]):
+            team = self._team
+            before = Equilibrium.from_bytes(team.equilibrium) if team.equilibrium else Equilibrium.pure({})
+            found = await Search(self._ask, self._run.topology, players, totals.steps).run(before)
+            team.equilibrium, totals.gaps = found.equilibrium.to_bytes(), found.gaps
+            totals.updates += found.updates
+            self._run.write_equilibrium(team.equilibrium)
+            await self._ask_each("Adopt", dict.fromkeys(members, pb.Game(equilibrium=team.equilibrium)))
+
+    async def _improve(self, name: str, meeting: pb.Meeting, totals: Totals) -> pb.Traffic:
+        improved: pb.Improved = await self._ask(name, "Improve", meeting)
+        totals.updates += improved.updates
+        if improved.policy and improved.policy != self._policies.get(name):
+            self._policies[name] = improved.policy
+            self._run.write_policy(name, improved.policy)
+        return improved.traffic
+
+    async def _ask(self, name: str, method: str, request: Any) -> Any:
+        return await self._team.ask(name, AgentStub, method, request)
+
+    async def _ask_each(self, method: str, requests: dict[str, Any]) -> dict[str, Any]:
+        replies = await all_or_nothing(*(self._ask(name, method, request) for name, request in requests.items()))
+        return dict(zip(requests, replies, strict=True))
