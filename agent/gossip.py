@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+from bisect import bisect_left
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
@@ -30,32 +31,33 @@ class Exchange:
     schedule: Schedule
     fingerprint: bytes
     size: int
-    round: int = 0
+    done: int = 0  # of the agent's own rounds
     inbox: dict[tuple[int, str], Array] = field(default_factory=dict)
 
     def accept(self, sender: str, share: Share) -> None:
         """A duplicate changes nothing. Raises BadPeer for a share that must not enter the sum."""
         rounds = self.schedule.rounds
-        if share.round >= len(rounds) or sender not in rounds[share.round].receive:
+        index = bisect_left(rounds, share.round, key=lambda round_: round_.number)
+        if index == len(rounds) or rounds[index].number != share.round or sender not in rounds[index].receive:
             raise BadPeer(f"the plan has no message from {sender} in round {share.round}")
         if share.fingerprint != self.fingerprint:
             raise BadPeer(f"the message from {sender} has the wrong fingerprint: it is of another model")
         values = decode_array(share.values, self.size, f"the message from {sender}")
-        if share.round >= self.round:
-            self.inbox.setdefault((share.round, sender), values)
+        if index >= self.done:
+            self.inbox.setdefault((index, sender), values)
 
     def is_ready(self) -> bool:
-        return all((self.round, sender) in self.inbox for sender in self.schedule.rounds[self.round].receive)
+        return all((self.done, sender) in self.inbox for sender in self.schedule.rounds[self.done].receive)
 
     def mix(self, x: Array, before: Array) -> Array:
         """End the round. Senders are added in the order of their names, whatever order they came in."""
-        round_ = self.schedule.rounds[self.round]
+        round_ = self.schedule.rounds[self.done]
         mixed = round_.own * x
         if round_.previous:
             mixed += round_.previous * before
         for sender in sorted(round_.receive):
-            mixed += round_.receive[sender] * self.inbox.pop((self.round, sender))
-        self.round += 1
+            mixed += round_.receive[sender] * self.inbox.pop((self.done, sender))
+        self.done += 1
         return mixed
 
 
@@ -79,12 +81,12 @@ class Gossiper:
             self._exchange = exchange
             self._changed.notify_all()
         before = x
-        for number, round_ in enumerate(exchange.schedule.rounds):
+        for round_ in exchange.schedule.rounds:
             if round_.send:
                 share = Share(
                     attempt=exchange.attempt,
                     exchange=exchange.number,
-                    round=number,
+                    round=round_.number,
                     fingerprint=exchange.fingerprint,
                     values=encode_array(x),
                 )
@@ -130,7 +132,7 @@ class GossipTeam:
         exchange = Exchange(self._request.attempt, self._exchanges, schedule, fingerprint, len(vector))
         self._exchanges += 1
         result = asyncio.run_coroutine_threadsafe(self._unless_given_up(exchange, vector), self._loop).result()
-        self.traffic.rounds += len(schedule.rounds)
+        self.traffic.rounds += schedule.length
         self.traffic.bytes += vector.nbytes * sum(len(round_.send) for round_ in schedule.rounds)
         pieces = np.split(result, np.cumsum([np.size(part) for part in parts.values()])[:-1])
         return {name: piece.reshape(shape) for (name, shape), piece in zip(shapes.items(), pieces, strict=True)}

@@ -1,6 +1,7 @@
 """What an OG-MARL agent imagines: where its rollouts start, and what a step is worth to each of its policies."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -54,6 +55,7 @@ class Imagination(Simulation):
         beginnings = own.observation[(own.time == 0) | (own.time == own.time.min())]
         count = min(128, REHEARSED_STEPS // (2 * self.horizon))
         self.beginnings = rng.choice(beginnings, count)
+        self.present = beginnings[-1] if own.terminated[-1] or own.truncated[-1] else own.next_observation[-1]
         self._rehearsal_starts = np.concatenate([self.beginnings, self._starts(count, beginnings)])
 
     def batch(self, size: int, encoder: Encoder, sac: Sac, visited: Array, bonus: float) -> Batch:
@@ -69,16 +71,29 @@ class Imagination(Simulation):
         return self._shuffled(steps)
 
     def rehearse(self, policy: Policy) -> Rehearsal:
-        states, actions = [self._rehearsal_starts], []
-        for _ in range(self.horizon):
-            actions.append(self._permitted(states[-1], policy.act(states[-1])))
-            states.append(self._step(states[-1], actions[-1]))
-        visited = np.concatenate(states[:-1])
-        outcome = self._outcome(visited, np.concatenate(actions), np.concatenate(states[1:]), 0.0)
-        reward, ending = (values.reshape(self.horizon, -1) for values in outcome)
-        alive = survival(ending)
-        near, far = np.split(alive * reward, 2, axis=1)
-        return Rehearsal(near.mean(), near.std(), far.mean(), visited[alive.ravel() > 0.05])
+        rewards, visited = self._play(policy.act, self._rehearsal_starts, np.zeros(self.horizon))
+        near, far = np.split(rewards, 2, axis=1)
+        return Rehearsal(near.mean(), near.std(), far.mean(), visited)
+
+    def race(self, act: Callable[[Array], Array], policies: int, episodes: int) -> Array:
+        """The returns of several policies that act as one, from the same starts and with the same process noise.
+
+        As in a rehearsal, half of the episodes start at beginnings and half elsewhere.
+        """
+        starts = np.concatenate([self.rng.choice(half, episodes // 2) for half in np.split(self._rehearsal_starts, 2)])
+        noise = self.world.step_scatter() * self.rng.standard_normal((self.horizon, *starts.shape))
+        rewards, _ = self._play(act, np.tile(starts, (policies, 1)), np.tile(noise, (policies, 1)))
+        returns: Array = rewards.sum(0).reshape(policies, episodes).mean(1)
+        return returns
+
+    def follow(self, observation: Array, units: Array) -> tuple[Array, Array, Array]:
+        """Observations, actions and next observations, for actions in [−1, 1] with a first axis of time."""
+        taken = []
+        for unit in units:
+            action = self._permitted(observation, self.world.spaces.from_unit(unit))
+            taken.append((observation, action, observation := self._step(observation, action)))
+        observations, actions, following = map(np.concatenate, zip(*taken, strict=True))
+        return observations, actions, following
 
     def novelty_of_wandering(self) -> float:
         """How much random actions from the recent states would still teach."""
@@ -90,26 +105,33 @@ class Imagination(Simulation):
         return float(novelty(dynamics, reward).mean()), float(novelty(reward).mean())
 
     def _ignorance(self, observation: Array, steps: int) -> tuple[Array, Array]:
-        spaces, taken = self.world.spaces, []
-        for _ in range(steps):
-            unit = self.rng.uniform(-1, 1, (len(observation), spaces.action.size))
-            action = self._permitted(observation, spaces.from_unit(unit))
-            taken.append((observation, action, observation := self._step(observation, action)))
-        return self.world.ignorance(*map(np.concatenate, zip(*taken, strict=True)))
+        units = self.rng.uniform(-1, 1, (steps, len(observation), self.world.spaces.action.size))
+        return self.world.ignorance(*self.follow(observation, units))
+
+    def _play(self, act: Callable[[Array], Array], starts: Array, noise: Array) -> tuple[Array, Array]:
+        """The rewards by step and episode, and the states that were reached."""
+        states, actions = [starts], []
+        for jolt in noise:
+            actions.append(self._permitted(states[-1], act(states[-1])))
+            states.append(self._step(states[-1], actions[-1]) + jolt)
+        visited = np.concatenate(states[:-1])
+        outcome = self._outcome(visited, np.concatenate(actions), np.concatenate(states[1:]), 0.0)
+        reward, ending = (values.reshape(len(noise), -1) for values in outcome)
+        alive = survival(ending)
+        return alive * reward, visited[alive.ravel() > 0.05]
 
     def _step(self, observation: Array, action: Array) -> Array:
         return self.near_box(self.world.step(observation, action))
 
     def _outcome(self, observation: Array, action: Array, following: Array, optimism: float) -> tuple[Array, Array]:
         reward, ending = self.world.outcome(observation, action, following)
-        reward = self._standardised(self._wary(reward, self.world.trust(observation, action)))
+        reward = reward if optimism else self._cautious(self.world, observation, action, following, reward)
+        reward = self._standardised(reward)
         if optimism:
             ignorance = self.world.ignorance(observation, action, following)
             # A prize that was seen once or twice is smoothed away, so what looks good and is unsure gets a visit.
             promise = np.maximum(reward, 0) * novelty(CONFIRMATIONS * ignorance[1])
             reward += optimism * (novelty(*ignorance) + promise)
-        else:
-            reward -= self._caution(self.world.doubt(observation, action, following))
         # No prize is believed outside the box, so a trend is followed a few deviations at a time.
         outside = ((following < self.box[0]) | (following > self.box[1])).any(1)
         return np.where(outside, np.minimum(reward, 0), reward), ending

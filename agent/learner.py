@@ -11,6 +11,8 @@ from agent.mind import WARM_SHARE, Mind
 from agent.model.joint import JointWorld
 from agent.model.team import Team
 from agent.model.world import World
+from agent.trimming import trim
+from agent.scouting import plan_route
 from agent.training import Trainee
 from agent.transitions import Transitions
 from ogmarl.arrays import Array, Arrays
@@ -29,6 +31,7 @@ class Learner(Mind):
     roles = EXPLORER, EXPLOITER
     _actor = RANDOM
     _acting: Trainee | None = None  # a copy of the actor, which another thread can use during training
+    _route: tuple[int, Array] = 0, np.zeros(0)  # the first step of a planned warm-up, and its actions in [−1, 1]
 
     @property
     def policy(self) -> Policy | None:
@@ -36,10 +39,13 @@ class Learner(Mind):
         return self._trainees[EXPLOITER].policy if EXPLOITER in self._trainees else None
 
     def act(self, observation: Array, step: int, episode: int) -> Array:
-        return self._acting.sample(observation, self._rng("act", step)) if self._acting else self._wander(step)
+        if self._acting:
+            return self._acting.sample(observation, self._rng("act", step))
+        first, route = self._route
+        return self._spaces.from_unit(route[step - first]) if 0 <= step - first < len(route) else self._wander(step)
 
-    def improve(self, team: Team) -> int:
-        """Train on the latest fit. Returns the number of updates."""
+    def improve(self, team: Team, coming: int) -> int:
+        """Train on the latest fit, before `coming` more steps. Returns the number of updates."""
         assert self._fitted and self.fitted_at is not None
         (world, own), steps = self._fitted, self.fitted_at
         experience: Experience | None = None
@@ -48,16 +54,26 @@ class Learner(Mind):
         elif world.moments.count and self._improved != (steps, world.moments.count):
             train = self._train_on_log if self._topology.is_model_free else self._train_in_model
             experience = train(world, own, steps)
+        scouts = coming and self._actor == RANDOM and self._topology.optimism.scale
+        if scouts and isinstance(experience, Imagination) and experience.is_small:
+            self._route = steps, plan_route(experience, coming)
         self._improved = steps, world.moments.count
         self._acting = deepcopy(self._trainees.get(self._actor))
         return experience.updates if experience else 0
 
     def snapshot(self) -> Arrays:
-        return super().snapshot() | {"actor": np.array(ACTORS.index(self._actor))}
+        first, route = self._route
+        return super().snapshot() | {
+            "actor": np.array(ACTORS.index(self._actor)),
+            "first": np.array(first),
+            "route": route,
+        }
 
     def restore(self, arrays: Arrays) -> None:
         super().restore(arrays)
         self._actor = ACTORS[int(arrays["actor"])]
+        if "route" in arrays:
+            self._route = int(arrays["first"]), arrays["route"]
         self._acting = deepcopy(self._trainees.get(self._actor))
 
     def _train_on_log(self, world: World, own: Transitions, steps: int) -> Experience:
@@ -93,6 +109,8 @@ class Learner(Mind):
             rival = self._trainee(EXPLOITER, imagination, steps, afresh=True)
             if kept.gain_over(rival.exploit(imagination, last, fixed)) > 0:
                 self._trainees[EXPLOITER] = exploiter
+        if last and imagination.is_small and self._topology.model.reward != "learned" and not fixed:
+            exploiter.policy = trim(exploiter.policy, kept, imagination)  # a learned reward is too blurred for it
         if not last and not self._is_warming(imagination, steps, searching):
             optimism = BONUS * self._topology.optimism.scale
             self._actor = EXPLORER if optimism and novelty > FADED else EXPLOITER

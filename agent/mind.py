@@ -5,13 +5,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 
 import numpy as np
-from scipy.special import erf
 
 from agent.experience import Experience
 from agent.model.layouts import new_layout
 from agent.model.quality import assess
 from agent.model.team import Team
 from agent.model.world import World
+from agent.scouting import wandering
 from agent.training import ROUND, Trainee
 from agent.transitions import Transitions
 from ogmarl.arrays import Array, Arrays, nested, under
@@ -23,7 +23,6 @@ from ogmarl.topology.schema import Topology
 from ogmarl.v1.control_pb2 import FitReport, Quality
 
 WARM_SHARE = 0.25  # of the run, that random actions may take
-HOLDS = (1, 3, 8)  # steps for which each part of a random action lasts
 
 
 class Mind(ABC):
@@ -78,10 +77,10 @@ class Mind(ABC):
                 self._trainees[role] = trainee
 
     def _wander(self, step: int) -> Array:
-        """Uniform at each step, but persistent in time: white noise would only shake a body on the spot."""
         size = self._spaces.action.size
-        noise = sum(self._rng("wander", hold, step // hold).standard_normal(size) for hold in HOLDS)
-        return self._spaces.from_unit(erf(noise / np.sqrt(2 * len(HOLDS))))
+        return self._spaces.from_unit(
+            wandering(lambda hold: self._rng("wander", hold, step // hold).standard_normal(size))
+        )
 
     def _fixed_rounds(self, steps: int) -> int:
         """For `policy.updates`, or 0 without it."""

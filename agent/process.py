@@ -98,7 +98,9 @@ class AgentProcess(Member):
     @rpc.command
     async def Improve(self, meeting: pb.Meeting) -> pb.Improved:
         learner = self._ready(Learner, meeting.steps if meeting.attempt else None)
-        updates, traffic = await self._meet(meeting, lambda team: learner.improve(team) if meeting.attempt else 0)
+        updates, traffic = await self._meet(
+            meeting, lambda team: learner.improve(team, meeting.coming) if meeting.attempt else 0
+        )
         policy = learner.policy
         return pb.Improved(policy=policy.to_bytes() if policy else b"", traffic=traffic, updates=updates)
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from agent.experience import Experience
+from agent.model.moments import reciprocal
+from agent.model.world import World
 from agent.sac.learner import Batch, Sac
 from ogmarl.arrays import Array
 from ogmarl.policy import Encoder, Policy
@@ -14,8 +16,8 @@ RANDOM_ACTIONS = 0.3
 LONGEST_REHEARSAL = 160
 REHEARSED_STEPS = 5120
 FINEST_SPREAD = 0.02
-UNKNOWN_REWARD = -3  # in deviations, where logged data is all there is and none of it is near
 CAUTION = 5  # a doubt of one such part of the reward's spread costs the whole spread
+STRAYING, WORST = 0.3, 10  # in that spread: the least and the most that a step away from the logged data costs
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ def survival(ending: Array) -> Array:
 
 
 class Simulation(Experience, ABC):
+    _best = -np.inf  # of the imagined rewards among the data
+
     @abstractmethod
     def batch(self, size: int, encoder: Encoder, sac: Sac, visited: Array, bonus: float) -> Batch:
         """About `size` transitions in random order, with `bonus` for a wholly novel one."""
@@ -57,14 +61,19 @@ class Simulation(Experience, ABC):
         order = self.rng.permutation(len(columns[0]))
         return Batch(*(column[order] for column in columns))
 
-    def _wary(self, reward: Array, trust: Array | None) -> Array:
-        """In the reward's own units. Outside the data there is no prize to be had, not even a known one."""
-        if trust is None:
-            return reward
-        low = self._reward_centre + UNKNOWN_REWARD * self._reward_scale
-        wary: Array = np.minimum(reward, trust * reward + (1 - trust) * low)
-        return wary
+    def _cautious(self, world: World, observation: Array, action: Array, following: Array, reward: Array) -> Array:
+        """The reward, in its own units, for a policy that must not chase prizes that the model has made up.
 
-    def _caution(self, doubt: Array | float) -> Array | float:
-        """In deviations of the reward. Without it, a policy would chase prizes that the model has made up."""
-        return (CAUTION * doubt / self._reward_scale) ** 2
+        With only logs to learn from, a step away from the data pays less than the best one among them. So a policy
+        follows a trend out of the data only if it can stay nowhere good within them, and the dynamics are sure.
+        """
+        scale, doubt = self._reward_scale, world.doubt(observation, action, following)
+        cautious: Array = reward - scale * (CAUTION * doubt / scale) ** 2
+        if (trust := world.trust(observation, action)) is None:
+            return cautious
+        self._best = cautious[trust == 1].max(initial=self._best)
+        excess = (reward - 2 * doubt - (best := max(self._best, self._reward_centre))) / scale
+        unsure = (world.step_doubt(observation, action) * reciprocal(world.moments.deviation["dynamics"])).max(1)
+        away = np.where(excess > 0, STRAYING / 2 * np.tanh(excess), excess) - STRAYING - (CAUTION * unsure) ** 2
+        cautious = trust * cautious + (1 - trust) * (best + scale * np.maximum(away, -WORST))
+        return cautious

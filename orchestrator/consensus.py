@@ -58,11 +58,11 @@ class Consensus:
             self.assignment = assign(self._team.network.parts(members, broken), self._topology.gossip)
             self._members, self.broken = members, broken
 
-    def meetings(self, steps: int) -> dict[str, pb.Meeting]:
+    def meetings(self, steps: int, coming: int = 0) -> dict[str, pb.Meeting]:
         """Each member's part in a new attempt. One that fails on the way is harmless to try again."""
         attempt = secrets.token_hex(8)
         for request in self.assignment.requests.values():
-            request.attempt, request.steps = attempt, steps
+            request.attempt, request.steps, request.coming = attempt, steps, coming
         return self.assignment.requests
 
     async def _probe(self, name: str, members: list[str]) -> list[tuple[str, str]]:

@@ -33,10 +33,12 @@ class Learning:
             self._say(f"warning: {name} has lost transitions; has its --state folder changed?")
         totals.record_fit(reports, self._consensus.assignment)
 
-    async def improve(self, members: list[str], totals: Totals, fitted: bool) -> None:
-        """Unless the team has just `fitted`, this only fetches the policies."""
+    async def improve(self, members: list[str], totals: Totals, fitted: bool, coming: int) -> None:
+        """Unless the team has just `fitted`, this only fetches the policies. The next fit is in `coming` steps."""
         if not self._run.topology.is_game:
-            meetings = self._consensus.meetings(totals.steps) if fitted else dict.fromkeys(members, pb.Meeting())
+            meetings = (
+                self._consensus.meetings(totals.steps, coming) if fitted else dict.fromkeys(members, pb.Meeting())
+            )
             totals.record_traffic(await all_or_nothing(*(self._improve(*each, totals) for each in meetings.items())))
         elif fitted and (players := [name for name in members if totals.logged[name]]):
             team = self._team

@@ -116,7 +116,7 @@ class Phases:
                 if fits:
                     await self._learning.fit(members, self.totals)
                 self._enter("improve")
-                await self._learning.improve(members, self.totals, fits)
+                await self._learning.improve(members, self.totals, fits, self._schedule.next_fit(steps) - steps)
                 return len(members)
             except Unavailable as error:
                 cause = str(error)

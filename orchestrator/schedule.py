@@ -44,8 +44,11 @@ class Schedule:
         """Whether the metrics get a row."""
         return self.evaluates(after, steps) or (self._reports_cycles and self.learns(after, steps))
 
+    def next_fit(self, steps: int) -> int:
+        return self._next(self._ends, steps)
+
     def next_stop(self, steps: int) -> int:
-        return min(self._next(self._ends, steps), self._next(self._evaluations, steps))
+        return min(self.next_fit(steps), self._next(self._evaluations, steps))
 
     def next_halt(self, steps: int) -> int:
         return self._next(self._evaluations, steps) if self._runs_on else self.next_stop(steps)

@@ -146,9 +146,9 @@ class Hallucination(Simulation):
 
     def _outcome(self, state: Array, actions: Array, following: Array, etas: Array) -> tuple[Array, Array]:
         reward, ending = self._world.outcome(state, actions, following)
-        reward = self._wary(reward, self._world.trust(state, actions))
-        doubt = self._world.doubt(state, actions, following) if etas.any() or self._is_cautious else 0.0
-        return reward + doubt * etas[:, -1] - self._is_cautious * self._reward_scale * self._caution(doubt), ending
+        if self._is_cautious:
+            return self._cautious(self._world, state, actions, following, reward), ending
+        return reward + etas[:, -1] * (self._world.doubt(state, actions, following) if etas.any() else 0.0), ending
 
     def _starts(self, count: int, visited: Array) -> tuple[Array, Array]:
         """Half from rehearsals and half from the log, and half of each shaken."""

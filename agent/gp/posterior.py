@@ -50,6 +50,11 @@ class Posterior:
         variance: Array = (self.variance(x) + self.noise * noisy) * self._borne_out
         return variance
 
+    def factor(self, x: Array, noise: Array) -> Array:
+        """F, with F Fᵀ the covariance within the basis, over each output's `noise` and averaged over the outputs."""
+        factor: Array = _in_chunks(self._rotated, x) * np.sqrt((self._covariance / noise).mean(1))
+        return factor
+
     @cached_property
     def _rotated(self) -> Callable[[Array], Array]:
         return self.basis.projector(self._vectors)

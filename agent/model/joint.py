@@ -48,6 +48,10 @@ class SplitWorld(World):
         dynamics, _ = super().ignorance(observation, action, next_observation)
         return dynamics, self.payer.world.ignorance(*self.payer.seen(observation, action, next_observation))[1]
 
+    def unknowns(self, observation: Array, action: Array, next_observation: Array) -> Array:
+        own = self.payer.world.unknowns(*self.payer.seen(observation, action, next_observation))
+        return np.hstack([super().unknowns(observation, action, next_observation), own])
+
 
 class JointWorld(SplitWorld):
     """Δs = Σᵢ fⁱ(s, aⁱ). What it inherits is about this agent's own term. A teammate with no policy is left still."""

@@ -96,6 +96,12 @@ class World:
         )
         return dynamics, reward
 
+    def unknowns(self, observation: Array, action: Array, next_observation: Array) -> Array:
+        """A row for each step. Inner products of rows are covariances over σ², of the dynamics plus the reward."""
+        x = np.concatenate([observation, action, next_observation], axis=1)
+        heads = filter(None, map(self._heads.get, ("dynamics", "reward")))
+        return np.hstack([x[:, :0], *(head.factor(x, head.noise + SURE) for head in heads)])
+
     def _deviation(self, name: str, x: Array) -> Array:
         head = self._heads[name]
         deviation: Array = np.sqrt(head.variance(x, head.basis.strictness)) * self.moments.deviation[name]

@@ -24,14 +24,14 @@ def decode_array(data: bytes, size: int, what: str) -> Array:
 
 def encode_schedules(plan: Plan, names: list[str]) -> dict[str, control_pb2.Schedule]:
     """Each agent's part in a plan."""
-    schedules = [control_pb2.Schedule(scale=plan.scale) for _ in names]
-    for round_ in plan.rounds:
-        parts = [
-            schedule.rounds.add(own=own, previous=round_.previous)
-            for schedule, own in zip(schedules, round_.own, strict=True)
-        ]
+    schedules = [control_pb2.Schedule(scale=plan.scale, length=len(plan.rounds)) for _ in names]
+    for number, round_ in enumerate(plan.rounds):
         links = round_.links.tocoo()
-        for receiver, sender, weight in zip(links.row, links.col, links.data, strict=True):
+        parts = {
+            agent: schedules[agent].rounds.add(number=number, own=round_.own[agent], previous=round_.previous)
+            for agent in np.union1d(round_.changed, links.col).tolist()
+        }
+        for receiver, sender, weight in zip(links.row.tolist(), links.col.tolist(), links.data, strict=True):
             parts[sender].send.append(names[receiver])
             parts[receiver].receive[names[sender]] = weight
     return dict(zip(names, schedules, strict=True))

@@ -92,7 +92,8 @@ class Network:
     @cached_property
     def mixing_rate(self) -> float:
         """The factor by which a round of plain averaging shrinks disagreement, in the long run."""
-        return float(np.abs(np.linalg.eigvals(self.weights - 1 / len(self.names))).max())
+        spectrum = np.linalg.eigvalsh if self.given_weights is None else np.linalg.eigvals
+        return float(np.abs(spectrum(self.weights - 1 / len(self.names))).max())
 
     def neighbours(self, name: str) -> list[str]:
         return [self.names[i] for i in sorted(self.graph[self.names.index(name)])]

@@ -25,6 +25,11 @@ class Round:
     own: Array
     previous: float = 0.0
 
+    @property
+    def changed(self) -> Array:
+        """The agents whose vectors it may change."""
+        return np.flatnonzero((np.diff(self.links.indptr) > 0) | (self.own != 1) | (self.previous != 0))
+
     def apply(self, x: Array, before: Array) -> Array:
         mixed: Array = self.links @ x + self.own[:, None] * x
         return mixed + self.previous * before if self.previous else mixed
@@ -60,7 +65,11 @@ def plan_consensus(network: Network, gossip: Gossip) -> Plan:
         if gossip.method == "fitted":
             raise Invalid(("gossip", "method"), "rounding keeps fitted from being exact on this graph; use tree")
     _, gather, spread = plan_tree(network)
-    return _certify("tree", iter(gather.rounds + spread.rounds), count, scale=1, stop=False)
+    x, steps = np.eye(count), gather.rounds + spread.rounds
+    for round_ in steps:  # in place, since a deep tree has many rounds that each change few rows
+        rows = round_.changed
+        x[rows] = round_.links[rows] @ x + round_.own[rows, None] * x[rows]
+    return Plan("tree", steps, error=float(np.abs(x - 1).max()))
 
 
 def plan_tree(network: Network) -> tuple[str, Plan, Plan]:
@@ -74,7 +83,7 @@ def plan_tree(network: Network) -> tuple[str, Plan, Plan]:
     for layer in islice(nx.bfs_layers(graph, root), 1, None):
         parents, ones = [parent[node] for node in layer], np.ones(len(layer))
         up.append(Round(csr_array((ones, (parents, layer)), (count, count)), np.ones(count)))
-        down.append(Round(csr_array((ones, (layer, parents)), (count, count)), 1.0 - np.isin(range(count), layer)))
+        down.append(Round(csr_array((ones, (layer, parents)), (count, count)), 1.0 - np.bincount(layer, None, count)))
     return network.names[root], Plan("gather", tuple(reversed(up))), Plan("spread", tuple(down))
 
 

@@ -53,10 +53,15 @@ class Policy:
 
     def act(self, observation: Array) -> Array:
         """The flat action for a flat observation."""
+        unit = np.tanh(self.hidden(observation) @ self.layers[-1])
+        return self.filter(self.spaces, observation, self.spaces.from_unit(unit))
+
+    def hidden(self, observation: Array) -> Array:
+        """The input of the last layer."""
         x = self.encoder(observation)
         for layer in self.layers[:-1]:
             x = np.maximum(x @ layer, 0)
-        return self.filter(self.spaces, observation, self.spaces.from_unit(np.tanh(x @ self.layers[-1])))
+        return x
 
     def to_bytes(self) -> bytes:
         tensors = {

@@ -472,8 +472,10 @@ class Schedule(_message.Message):
         RECEIVE_FIELD_NUMBER: _builtins.int
         OWN_FIELD_NUMBER: _builtins.int
         PREVIOUS_FIELD_NUMBER: _builtins.int
+        NUMBER_FIELD_NUMBER: _builtins.int
         own: _builtins.float
         previous: _builtins.float
+        number: _builtins.int
         @_builtins.property
         def send(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
         @_builtins.property
@@ -485,28 +487,35 @@ class Schedule(_message.Message):
             receive: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
             own: _builtins.float = ...,
             previous: _builtins.float = ...,
+            number: _builtins.int = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["own", b"own", "previous", b"previous", "receive", b"receive", "send", b"send"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["number", b"number", "own", b"own", "previous", b"previous", "receive", b"receive", "send", b"send"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     ROUNDS_FIELD_NUMBER: _builtins.int
     SCALE_FIELD_NUMBER: _builtins.int
+    LENGTH_FIELD_NUMBER: _builtins.int
     scale: _builtins.float
     """applied at the end"""
+    length: _builtins.int
+    """of the whole plan"""
     @_builtins.property
-    def rounds(self) -> _containers.RepeatedCompositeFieldContainer[Global___Schedule.Round]: ...
+    def rounds(self) -> _containers.RepeatedCompositeFieldContainer[Global___Schedule.Round]:
+        """those in which the agent has anything to do"""
+
     def __init__(
         self,
         *,
         rounds: _abc.Iterable[Global___Schedule.Round] | None = ...,
         scale: _builtins.float = ...,
+        length: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["rounds", b"rounds", "scale", b"scale"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["length", b"length", "rounds", b"rounds", "scale", b"scale"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -524,10 +533,13 @@ class Meeting(_message.Message):
     GATHER_FIELD_NUMBER: _builtins.int
     SPREAD_FIELD_NUMBER: _builtins.int
     LEADS_FIELD_NUMBER: _builtins.int
+    COMING_FIELD_NUMBER: _builtins.int
     attempt: _builtins.str
     steps: _builtins.int
     leads: _builtins.bool
     """this agent is the tree's root"""
+    coming: _builtins.int
+    """steps until the next fit"""
     @_builtins.property
     def total(self) -> Global___Schedule:
         """by the topology's method"""
@@ -549,10 +561,11 @@ class Meeting(_message.Message):
         gather: Global___Schedule | None = ...,
         spread: Global___Schedule | None = ...,
         leads: _builtins.bool = ...,
+        coming: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["gather", b"gather", "spread", b"spread", "total", b"total"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "gather", b"gather", "leads", b"leads", "spread", b"spread", "steps", b"steps", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "coming", b"coming", "gather", b"gather", "leads", b"leads", "spread", b"spread", "steps", b"steps", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
