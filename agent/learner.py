@@ -11,10 +11,10 @@ from agent.mind import WARM_SHARE, Mind
 from agent.model.joint import JointWorld
 from agent.model.team import Team
 from agent.model.world import World
-from agent.trimming import trim
 from agent.scouting import plan_route
 from agent.training import Trainee
 from agent.transitions import Transitions
+from agent.trimming import trim
 from ogmarl.arrays import Array, Arrays
 from ogmarl.policy import Policy
 
@@ -103,12 +103,8 @@ class Learner(Mind):
         novelty, novelty_of_reward = imagination.novelty_anywhere()
         # Where no trend points to a prize, a trained policy hardly notices a new one, and a fresh one does.
         searching = imagination.is_small and not world.reward_has_trend and novelty_of_reward > FADED
-        exploiter = self._trainee(EXPLOITER, imagination, steps)
-        kept = exploiter.exploit(imagination, last, fixed)
-        if last and searching and not fixed:
-            rival = self._trainee(EXPLOITER, imagination, steps, afresh=True)
-            if kept.gain_over(rival.exploit(imagination, last, fixed)) > 0:
-                self._trainees[EXPLOITER] = exploiter
+        kept = self._exploit(EXPLOITER, imagination, steps, last, lambda _: last and searching)
+        exploiter = self._trainees[EXPLOITER]
         if last and imagination.is_small and self._topology.model.reward != "learned" and not fixed:
             exploiter.policy = trim(exploiter.policy, kept, imagination)  # a learned reward is too blurred for it
         if not last and not self._is_warming(imagination, steps, searching):

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from agent.model.quality import assess
 from agent.model.team import Team
 from agent.model.world import World
 from agent.scouting import wandering
+from agent.simulation import Rehearsal, Simulation
 from agent.training import ROUND, Trainee
 from agent.transitions import Transitions
 from ogmarl.arrays import Array, Arrays, nested, under
@@ -86,6 +87,24 @@ class Mind(ABC):
         """For `policy.updates`, or 0 without it."""
         updates = self._topology.policy.updates or 0
         return math.ceil(updates * max(1, steps - self._improved[0]) / ROUND)
+
+    def _exploit(
+        self, role: str, simulation: Simulation, steps: int, last: bool, rivalled: Callable[[float], bool]
+    ) -> Rehearsal:
+        """Train a policy. A trained actor can be stuck where a fresh one is not, so one may then compete.
+
+        `rivalled` decides that, from how far the actor has ended behind its best policy.
+        """
+        trainee, fixed = self._trainee(role, simulation, steps), self._fixed_rounds(steps)
+        kept, latest = trainee.exploit(simulation, last, fixed)
+        if not fixed and rivalled(kept.gain_over(latest)):
+            rival = self._trainee(role, simulation, steps, afresh=True)
+            best, _ = rival.exploit(simulation, last, fixed)
+            if kept.gain_over(best) > 0:
+                rival.policy = trainee.policy
+            else:
+                kept = best
+        return kept
 
     def _trainee(self, role: str, experience: Experience, steps: int, afresh: bool = False) -> Trainee:
         """Also begun afresh if the observations have outgrown the scaling of its inputs."""

@@ -89,8 +89,11 @@ class Trainee:
             self._imagine(imagination, batches, imagination.recent, optimism, 1.0)
         self._explored[()] = True
 
-    def exploit(self, imagination: Simulation, last: bool, fixed: int) -> Rehearsal:
-        """Train while rehearsals get better, and with more patience at the end. Keep the best policy seen."""
+    def exploit(self, imagination: Simulation, last: bool, fixed: int) -> tuple[Rehearsal, Rehearsal]:
+        """Train while rehearsals get better, and with more patience at the end. Keep the best policy seen.
+
+        Returns the rehearsals of that policy and of the latest.
+        """
         batches = _new_batches(imagination)
         latest = best = imagination.rehearse(self.policy)
         idle = 0
@@ -104,7 +107,7 @@ class Trainee:
                 best, self.policy = latest, policy
             if idle >= PATIENCE[last]:
                 break
-        return best
+        return best, latest
 
     def _rounds(self, experience: Experience, rounds: int) -> int:
         return math.ceil(rounds * self._settings.effort * experience.crowding)

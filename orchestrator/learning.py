@@ -1,5 +1,7 @@
 """One attempt at a cycle's learning: the fit, and then each agent's improvement or the search for an equilibrium."""
 
+import asyncio
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +15,8 @@ from orchestrator.runfolder import RunFolder
 from orchestrator.search import Search
 from orchestrator.team import Team
 
+TURNS_PER_CORE = 3
+
 
 class Learning:
     """Its methods raise Unavailable if a member drops out, and may then be called again."""
@@ -21,6 +25,9 @@ class Learning:
         self._run, self._team, self._say = run, team, say
         self._consensus = Consensus(team, run.topology, say)
         self._policies: dict[str, bytes] = {}
+        # A large team on few cores trains in turns, which spares memory and caches, unless it must talk meanwhile.
+        takes_turns = team.is_on_this_machine and not run.topology.sees_state
+        self._turns = asyncio.Semaphore(TURNS_PER_CORE * (os.cpu_count() or 1) if takes_turns else len(team.agents))
 
     @property
     def policies(self) -> pb.Policies:
@@ -50,7 +57,8 @@ class Learning:
             await self._ask_each("Adopt", dict.fromkeys(members, pb.Game(equilibrium=team.equilibrium)))
 
     async def _improve(self, name: str, meeting: pb.Meeting, totals: Totals) -> pb.Traffic:
-        improved: pb.Improved = await self._ask(name, "Improve", meeting)
+        async with self._turns:
+            improved: pb.Improved = await self._ask(name, "Improve", meeting)
         totals.updates += improved.updates
         if improved.policy and improved.policy != self._policies.get(name):
             self._policies[name] = improved.policy

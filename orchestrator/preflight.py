@@ -3,6 +3,7 @@
 import asyncio
 import tempfile
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 from ogmarl.errors import BadInput
 from ogmarl.graph import Network
 from ogmarl.groups import find_groups
-from ogmarl.launch import Launch
+from ogmarl.launch import Launch, load_role
 from ogmarl.plans import plan_consensus
 from ogmarl.saved import read_policy
 from ogmarl.spaces import Spaces
@@ -27,22 +28,29 @@ class Findings:
     spaces: dict[str, Spaces]  # empty unless the environment was tried
 
 
-def _needs_trial(topology: Topology, for_spaces: bool = False) -> bool:
-    """Whether only the user's code and files, or the built environment, can show that the topology fits."""
-    users = not topology.env.built_in or ":" in topology.model.reward or topology.action_filter or topology.data
-    fitting = isinstance(topology.safe_action, list) or topology.model.moves or topology.is_game
-    return bool(users or fitting or for_spaces) and not all(addresses(topology).values())
+def _has_users_code(topology: Topology) -> bool:
+    return bool(not topology.env.built_in or ":" in topology.model.reward or topology.action_filter or topology.data)
 
 
-async def try_environment(source: Source, topology: Topology, host: Host, for_spaces: bool = False) -> Findings:
-    """In a subprocess. It builds the environment and takes a step, unless that is physical or has an address."""
-    if not _needs_trial(topology, for_spaces):
+async def _trial(launch: Launch, host: Host | None) -> dict[str, Any]:
+    """What is the user's may crash or hang, so it gets a subprocess."""
+    if not _has_users_code(launch.topology):
+        reports: list[dict[str, Any]] = []
+        await asyncio.to_thread(load_role("env-check"), launch, reports.append)
+        return reports[0]
+    timeout = 2 * launch.topology.timeouts.start + 3 * launch.topology.timeouts.step + 5
+    async with nullcontext(host) if host else Host.open() as place:
+        with tempfile.TemporaryDirectory() as scratch:
+            child = await place.start("env-check", launch, Path(scratch) / "log", timeout)
+            return child.report or {"error": child.obituary()}
+
+
+async def try_environment(source: Source, topology: Topology, host: Host | None = None) -> Findings:
+    """Builds the environment and takes a step, unless it is physical or has an address."""
+    if all(addresses(topology).values()):
         return Findings(topology, {})
     launch = Launch(identity="the environment", topology=topology, folder=source.path.absolute().parent)
-    with tempfile.TemporaryDirectory() as scratch:
-        timeout = 2 * topology.timeouts.start + 3 * topology.timeouts.step + 5
-        child = await host.start("env-check", launch, Path(scratch) / "log", timeout)
-        report = child.report or {"error": child.obituary()}
+    report = await _trial(launch, host)
     if "error" in report:
         raise source.error(tuple(report.get("key", ["env"])), report["error"])
     if not (spaces := {name: Spaces.model_validate_json(text) for name, text in report["spaces"].items()}):
@@ -77,13 +85,8 @@ def check_history(source: Source, findings: Findings, earlier: RunFolder | None)
 
 
 def check(path: Path, overrides: Sequence[str]) -> dict[str, Any]:
-    async def tried(topology: Topology) -> Findings:
-        async with Host.open() as host:
-            return await try_environment(source, topology, host)
-
     source = Source(path, overrides)
-    topology = validate(source)
-    findings = asyncio.run(tried(topology)) if _needs_trial(topology) else Findings(topology, {})
+    findings = asyncio.run(try_environment(source, validate(source)))
     topology = findings.topology
     network = Network.of(topology)
     plan = plan_consensus(network, topology.gossip)
@@ -102,12 +105,15 @@ def check(path: Path, overrides: Sequence[str]) -> dict[str, Any]:
 
 
 def in_words(facts: dict[str, Any]) -> str:
+    def some(items: list[str]) -> list[str]:
+        return items if len(items) <= 20 else [*items[:20], "..."]
+
     edges = [f"{a} - {b}" for a, b in facts["edges"]]
     lines = [
         f"Environment: {facts['env']}, {len(facts['agents'])} agents",
-        *(f"  pooling a model: {', '.join(members)}" for members in facts["groups"] or []),
+        *(f"  pooling a model: {', '.join(some(members))}" for members in facts["groups"] or []),
         f"Graph: {facts['graph']}, {len(edges)} edges, mixing rate {facts['mixing_rate']:.4f}",
-        *(f"  {edge}" for edge in (edges if len(edges) <= 20 else [*edges[:20], "..."])),
+        *(f"  {edge}" for edge in some(edges)),
         f"Gossip: {facts['method']}, {facts['rounds']} rounds and {facts['messages']} messages "
         f"for one consensus, error {facts['error']:.1e}",
     ]

@@ -42,7 +42,7 @@ async def start(path: Path, overrides: Sequence[str], out: Path | None, origin: 
     if out:
         RunFolder.check_free(out)
     async with _hosts(topology, path, slurm) as hosts:
-        findings = await try_environment(source, topology, hosts[0], for_spaces=bool(earlier))
+        findings = await try_environment(source, topology, hosts[0])
         check_history(source, findings, earlier)
         run = RunFolder.create(out, findings.topology, path, earlier)
         with _driven(run):

@@ -16,11 +16,13 @@ from ogmarl.names import derive_seed
 from ogmarl.policy import Policy
 from ogmarl.v1.control_pb2 import FitReport, Improved, Payoffs
 
+RESPONDER = "responder"
+LOST = 2  # a loss, as rehearsals measure it, that an actor is not expected to make up
 WARM_ROWS = 6  # random steps for each input of the model, since the policies that follow have no noise
 
 
 class Player(Mind):
-    roles = ("responder",)
+    roles = (RESPONDER,)
     equilibrium = Equilibrium.pure({})
     _primed = False  # by data from before the run, which takes the place of the warm-up
     _playing: tuple[int, Policy] | None = None  # an episode keeps its draw through a new equilibrium
@@ -51,10 +53,9 @@ class Player(Mind):
         assert self._game and self.fitted_at is not None
         game, steps, before = self._game, self.fitted_at, self._game.updates
         game.opponents = equilibrium
-        trainee = self._trainee("responder", game, steps)
-        trainee.exploit(game, patient, self._fixed_rounds(steps))
+        self._exploit(RESPONDER, game, steps, patient, lambda behind: patient or behind > LOST)
         self._improved = steps, 0
-        return Improved(policy=trainee.policy.to_bytes(), updates=game.updates - before)
+        return Improved(policy=self._trainees[RESPONDER].policy.to_bytes(), updates=game.updates - before)
 
     def payoffs(self, equilibrium: Equilibrium) -> Payoffs:
         assert self._game

@@ -92,8 +92,10 @@ class Basis:
 
     def projector(self, matrix: Array) -> Callable[[Array], Array]:
         """The function x ↦ φ(x) @ matrix, with the whitening folded into the matrix once."""
-        parts = np.split(matrix, np.cumsum([len(whitener) for whitener in self._whiteners])[:-1])
-        folded = np.concatenate([w.T @ part for w, part in zip(self._whiteners, parts, strict=True)])
+        folded, start = np.empty(matrix.shape), 0
+        for whitener in self._whiteners:
+            rows = slice(start, start := start + len(whitener))
+            np.matmul(whitener.T, matrix[rows], out=folded[rows])
         return lambda x: np.concatenate(self._kernels(x), axis=1) @ folded
 
     @cached_property

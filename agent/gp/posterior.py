@@ -1,7 +1,6 @@
 """The predictive distribution, from the team's sums."""
 
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 
@@ -23,11 +22,12 @@ class Posterior:
     def __init__(self, basis: Basis, statistics: Statistics, noise: Array) -> None:
         self.basis = basis
         self.noise, self.signal = noise
-        values, self._vectors = statistics.spectrum
+        values, vectors = statistics.spectrum
         self._covariance = 1 / (1 / self.signal + values[:, None] / self.noise)  # eigenvalues of Λ⁻¹, (m, p)
-        cross = self._vectors.T @ statistics.cross
+        cross = vectors.T @ statistics.cross
         weights = self._covariance * cross / self.noise
-        self._mean = basis.projector(self._vectors @ weights)
+        self._mean = basis.projector(vectors @ weights)
+        self._rotated = basis.projector(vectors)
 
         # At the evidence's own optimum, σ² is the residual for each degree of freedom. Where the floor on the
         # ridge holds it above that, this share of the variance is what the residuals bear out. They
@@ -54,10 +54,6 @@ class Posterior:
         """F, with F Fᵀ the covariance within the basis, over each output's `noise` and averaged over the outputs."""
         factor: Array = _in_chunks(self._rotated, x) * np.sqrt((self._covariance / noise).mean(1))
         return factor
-
-    @cached_property
-    def _rotated(self) -> Callable[[Array], Array]:
-        return self.basis.projector(self._vectors)
 
     def _variance(self, x: Array, strictness: float) -> Array:
         square = self._rotated(x) ** 2  # (Uᵀφ)², whose sum is φᵀφ

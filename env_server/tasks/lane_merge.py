@@ -34,10 +34,12 @@ SCENERY = Scenery(
 
 
 def _reward(index: int) -> RewardFunction:
-    """For each step without a crash, more for speed, and less away from the goal lane or near another car."""
+    """For each step without a crash, more for speed, and less out of the goal lane or near a car or the ramp's end."""
 
     def reward(_: Array, action: Array, state: Array) -> Array:
         nearness = sum(np.exp(-((state[:, gap] / TOO_NEAR) ** 2).sum(1)) for gap in (GAPS[index], GAPS[2]))
+        beyond = (state[:, X] - RAMP_END + TOO_NEAR[0]) / TOO_NEAR[0], state[:, Y] / (LANE / 4) - 6
+        nearness += (index == 0) * np.prod((1 + np.tanh(beyond)) / 2, axis=0)
         astray = 1.2 * np.abs(state[:, Y + index] / LANE - 1)
         haste = 1 - ((state[:, V + index] - 25) / 10) ** 2
         earned: Array = 1.5 + 0.5 * haste - astray - 3 * nearness - 0.05 * action[:, 0] ** 2
@@ -128,7 +130,7 @@ TASK = Task(
         ),
         "reward": (
             *_terms("action", 6, 2, (0,), (2,)),
-            *_terms("next_observation", 24, 0.7, *_PLACES[:3]),
+            *_terms("next_observation", 24, 0.7, *_PLACES),
             *_terms("next_observation", 8, 1, (Y,), (Y + 1,), (V,), (V + 1,)),
             Term("linear", ("action",)),
         ),
