@@ -6,17 +6,25 @@ TORCH ?= torch==2.13.0
 #   make run TORCH_INDEX=https://download.pytorch.org/whl/cpu
 TORCH_INDEX ?=
 
-.PHONY: run test test-system lint stubs
+.PHONY: run test test-system test-lowest lint stubs
 
 run: .venv/installed
 	$(BIN)/orchestrator run topology.yaml
 
+QUICK := -n 3 --dist worksteal --ignore tests/system
+
 test: .venv/installed-dev
-	$(BIN)/pytest -n 3 --dist worksteal --ignore tests/system
+	$(BIN)/pytest $(QUICK)
 
 # Needs root, Mosquitto, nftables, iproute2, Slurm and Chromium; .ci/run installs them.
 test-system: .venv/installed-dev
 	$(BIN)/pytest -n 2 --dist worksteal tests/system
+
+test-lowest:
+	$(PYTHON) -m venv --clear .venv-lowest
+	.venv-lowest/bin/pip install --quiet uv
+	.venv-lowest/bin/uv pip install --quiet --python .venv-lowest --resolution lowest-direct --editable '.[dev]'
+	.venv-lowest/bin/pytest $(QUICK)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

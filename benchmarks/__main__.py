@@ -42,4 +42,5 @@ def main() -> None:
                 print(f"  {key}: {statistics.median(values):.4g} ({min(values):.4g} to {max(values):.4g})", flush=True)
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -118,7 +118,7 @@ def _their_gp(basis: Any, x: Any, y: Any) -> Any:
 
 
 def central_sac(name: str, trial: Trial) -> Figures:
-    """Stable-Baselines3 on its defaults: one learner with all the team's transitions, and both of a swimmer's joints."""
+    """On its defaults, as one learner with all the team's transitions and both of a swimmer's joints."""
     from stable_baselines3 import SAC
 
     ours, began = learn(name, trial), time.process_time()

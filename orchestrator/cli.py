@@ -125,6 +125,14 @@ def init(
 
 
 @app.command()
+def schema() -> None:
+    """Print the topology's JSON Schema, for an editor."""
+    from ogmarl.topology.schema import Topology
+
+    print(json.dumps(Topology.model_json_schema(), indent=2))
+
+
+@app.command()
 def status(folder: Folder, as_json: AsJson = False) -> None:
     """Show how far a run has got, and which agents are up."""
     from orchestrator.runfolder import RunFolder

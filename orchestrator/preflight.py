@@ -68,7 +68,7 @@ def check_history(source: Source, findings: Findings, earlier: RunFolder | None)
     """Refuses a run that has nothing to learn from, or that cannot carry on `earlier`."""
     topology = findings.topology
     if not (topology.steps or topology.data or earlier):
-        raise source.error(("steps",), "with 0 there is nothing to learn from; give agents[].data, or --from")
+        raise source.error(("steps",), "with 0 there is nothing to learn from; give agents[].data, or `run --from`")
     if not earlier:
         return
     if earlier.is_running():
@@ -87,6 +87,7 @@ def check_history(source: Source, findings: Findings, earlier: RunFolder | None)
 def check(path: Path, overrides: Sequence[str]) -> dict[str, Any]:
     source = Source(path, overrides)
     findings = asyncio.run(try_environment(source, validate(source)))
+    check_history(source, findings, None)
     topology = findings.topology
     network = Network.of(topology)
     plan = plan_consensus(network, topology.gossip)

@@ -53,6 +53,8 @@ class Equilibrium:
                 name: [Policy.from_bytes(tensors[f"{agent}.{i}"].tobytes()) for i in range(size)]
                 for agent, (name, size) in enumerate(json.loads(tensors["sizes"].tobytes()).items())
             }
-            return cls(populations, tensors["profiles"], tensors["weights"])
-        except (SafetensorError, KeyError) as error:
+            equilibrium = cls(populations, tensors["profiles"], tensors["weights"])
+            list(equilibrium.support())  # each profile must name policies that exist
+        except (SafetensorError, LookupError, TypeError) as error:
             raise ValueError(f"it is damaged ({error})") from None
+        return equilibrium

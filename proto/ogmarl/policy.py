@@ -84,6 +84,11 @@ class Policy:
             spaces = Spaces.model_validate_json(tensors.pop("spaces").tobytes())
             encoder = Encoder(*(tensors.pop(key) for key in ("centre", "gain", "frequencies", "phases")))
             named = ActionFilter(bytes(tensors.pop("filter", b"")).decode())
-            return cls(spaces, encoder, tuple(tensors[f"layer.{i}"] for i in range(len(tensors))), named)
-        except (SafetensorError, KeyError) as error:
+            policy = cls(spaces, encoder, tuple(tensors[f"layer.{i}"] for i in range(len(tensors))), named)
+            with np.errstate(all="ignore"):
+                is_sound = np.isfinite(policy.act(np.zeros(spaces.observation.size))).all()
+        except (SafetensorError, LookupError) as error:
             raise ValueError(f"it is damaged ({error})") from None
+        if not is_sound:
+            raise ValueError("it is damaged (its actions are NaN)")
+        return policy

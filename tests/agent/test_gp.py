@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from agent.gp.basis import Basis, Block
+from agent.gp.basis import PROFILES, Basis, Block
 from agent.gp.evidence import best_noise
 from agent.gp.posterior import Posterior
 from agent.gp.statistics import Statistics
@@ -19,7 +19,7 @@ def basis_on(points, kind="rbf", length=1.0):
     return Basis(np.zeros(size), np.ones(size), (Block(kind, list(range(size))),), theta)
 
 
-@pytest.mark.parametrize("kind", KERNELS)
+@pytest.mark.parametrize("kind", PROFILES)
 def test_with_its_points_on_the_data_the_sparse_gp_is_the_exact_one(kind):
     rng = np.random.default_rng(0)
     x, test, y = rng.uniform(-3, 3, (20, 2)), rng.uniform(-5, 5, (40, 2)), rng.normal(size=(20, 2))

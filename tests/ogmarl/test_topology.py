@@ -1,11 +1,15 @@
+import json
+
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ogmarl import limits
 from ogmarl.errors import BadInput
+from ogmarl.topology.schema import Topology
 from ogmarl.topology.source import Source
 from ogmarl.topology.validate import validate
+from tests.support.teams import keys
 
 GOOD = "env: goal-collection\nagents: 3\ngraph: cycle\n"
 TEAM = "env: goal-collection\nagents: 3\ngraph:\n"
@@ -34,7 +38,7 @@ def load(tmp_path_factory):
         (GOOD + "steps: .nan\n", 4, "steps: NaN"),
         (GOOD + "optimism: {scale: nan}\n", 4, "found 'nan'"),
         (GOOD + "steps: true\n", 4, "steps: expected a number"),
-        (GOOD + "steps: 0\n", 4, "steps: must be greater than or equal to 1"),
+        (GOOD + "steps: -1\n", 4, "steps: must be greater than or equal to 0"),
         (GOOD + "gossip: {rounds: 5}\n", 4, "gossip.rounds: only `method: average`"),
         (
             GOOD + "model: {points: 100000}\n",
@@ -136,6 +140,26 @@ def test_a_bad_override_is_blamed_and_not_the_file(load, override):
 def test_any_text_is_a_topology_or_bad_input(load, pieces):
     try:
         assert load(GOOD + "".join(pieces)).names
+    except BadInput as error:
+        assert "team.yaml" in str(error)
+
+
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers(-2, 9) | st.floats() | st.text(max_size=5) | st.just("agent_1"),
+    lambda inner: (
+        st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["name", "id", "x"]), inner, max_size=2)
+    ),
+    max_leaves=6,
+)
+
+
+@settings(max_examples=300)
+@given(
+    st.dictionaries(st.sampled_from([*keys(Topology), *Topology.model_fields, "env.options.gains"]), VALUES, max_size=2)
+)
+def test_any_value_of_any_key_gives_a_topology_or_bad_input(load, values):
+    try:
+        assert load(GOOD, *(f"{key}={json.dumps(value)}" for key, value in values.items())).names
     except BadInput as error:
         assert "team.yaml" in str(error)
 

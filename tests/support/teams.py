@@ -1,6 +1,7 @@
 """Teams in memory: the real executor and the real fitting, with shares passed by function call."""
 
 import asyncio
+import typing
 
 import numpy as np
 
@@ -15,12 +16,23 @@ from ogmarl.concurrency import Worker, all_or_nothing
 from ogmarl.graph import Network
 from ogmarl.names import derive_rng
 from ogmarl.spaces import Leaf, Space, Spaces
-from ogmarl.topology.schema import Topology
+from ogmarl.topology.schema import Section, Topology
 from orchestrator.consensus import assign
 
 
 def topology_of(agents=5, graph="cycle", **keys):
     return Topology.model_validate({"env": "goal-collection", "agents": agents, "graph": graph} | keys)
+
+
+def keys(section, prefix=""):
+    """Of a topology, as its page lists them."""
+    for name, field in section.model_fields.items():
+        listed = typing.get_origin(field.annotation) is list
+        inner = typing.get_args(field.annotation)[0] if listed else field.annotation
+        if isinstance(inner, type) and issubclass(inner, Section):
+            yield from keys(inner, f"{name}{'[]' * listed}.")
+        else:
+            yield prefix + name
 
 
 def box(size, bound=np.inf):

@@ -4,10 +4,19 @@ import difflib
 import ipaddress
 import re
 from collections.abc import Iterable
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetJsonSchemaHandler,
+    JsonValue,
+    model_validator,
+)
 
 from ogmarl import limits
 from ogmarl.tasks import task_names
@@ -118,10 +127,21 @@ class Section(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", ser_json_inf_nan="constants")
 
+    short_forms: ClassVar[tuple[str, ...]] = ()  # the keys whose value alone may stand for the section
+
     @classmethod
     def expand(cls, short: Any) -> Any:
-        """The mapping that a short form of this section stands for."""
-        return short
+        """The mapping that a short form stands for. Of two, the second is for a list."""
+        return {cls.short_forms[-isinstance(short, list)]: short} if cls.short_forms else short
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        whole = handler.resolve_ref_schema(reference := handler(core))
+        if "properties" in whole and cls.__name__ != "Topology":
+            forms = [dict(whole), *(whole["properties"][key] for key in cls.short_forms)]
+            whole.clear()
+            whole["anyOf"] = forms if cls.short_forms else [*forms, {"type": "null"}]
+        return reference
 
     @model_validator(mode="before")
     @classmethod
@@ -141,14 +161,11 @@ class Section(BaseModel):
 
 
 class Env(Section):
+    short_forms = ("id",)
     id: Annotated[str, AfterValidator(_env_id)]
     options: Annotated[dict[str, JsonValue], BeforeValidator(lambda value: {} if value is None else value)] = {}
     physical: bool = False
     period: Annotated[Real, Field(ge=0.001, le=86400)] | None = None
-
-    @classmethod
-    def expand(cls, short: Any) -> Any:
-        return {"id": short}
 
     @property
     def built_in(self) -> bool:
@@ -161,24 +178,18 @@ class Env(Section):
 
 
 class Agent(Section):
+    short_forms = ("name",)
     name: Name
     address: Address | None = None
     group: Name | None = None
     data: Annotated[str, Field(min_length=1)] | None = None
 
-    @classmethod
-    def expand(cls, short: Any) -> Any:
-        return {"name": short}
-
 
 class Graph(Section):
+    short_forms = "name", "edges"
     name: Annotated[GraphName | None, _folded] = None
     edges: list[tuple[Name, Name]] | None = None
     weights: list[list[Real]] | None = None
-
-    @classmethod
-    def expand(cls, short: Any) -> Any:
-        return {"edges" if isinstance(short, list) else "name": short}
 
     @model_validator(mode="after")
     def _one_form(self) -> "Graph":
@@ -269,7 +280,7 @@ def _team(agents: Any) -> Any:
 
 class Topology(Section):
     env: Env
-    agents: Annotated[list[Agent], BeforeValidator(_team)]
+    agents: Annotated[list[Agent], BeforeValidator(_team, json_schema_input_type=int | list[Agent])]
     graph: Graph
     algorithm: Annotated[Literal["og-marl", "mb-marl", "sac", "h-marl"], _folded] = "og-marl"
     seed: Whole = Field(0, ge=0, lt=2**63)
