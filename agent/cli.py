@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ogmarl.commands import Listen, State, TopologyPath, new_app, run_standalone
-from ogmarl.errors import printable
+from ogmarl.errors import say
 
 app = new_app("One agent of a team, on its own machine.")
 Name = Annotated[str, typer.Option(help="The agent's name in the topology.")]
@@ -16,7 +16,7 @@ Name = Annotated[str, typer.Option(help="The agent's name in the topology.")]
 def run(
     topology: TopologyPath,
     name: Name,
-    state: State = Path("state"),
+    state: State = None,
     listen: Listen = None,
 ) -> None:
     """Wait for the orchestrator, and take part in its run."""
@@ -33,4 +33,4 @@ def export(
     """Write the agent's log in the form that agents[].data reads."""
     from agent.history import export_log
 
-    print(printable(f"Wrote {export_log(folder, name, run, out)} transitions to {out}"))
+    say(f"Wrote {export_log(folder, name, run, out)} transitions to {out}")

@@ -8,7 +8,8 @@ import numpy as np
 from agent.imagination import Imagination
 from agent.model.joint import JointWorld
 from agent.model.team import Team, share_bytes
-from agent.simulation import survival
+from agent.simulation import surviving, unroll
+from ogmarl.arrays import Array
 from ogmarl.errors import BadPeer
 from ogmarl.filters import ActionFilter
 from ogmarl.policy import Policy
@@ -27,16 +28,14 @@ def share_policies(
 
 def team_return(world: JointWorld, policies: Mapping[str, Policy], imagination: Imagination) -> float:
     """Of whole episodes in the model."""
-    states, actions = [imagination.beginnings], []
-    for _ in range(imagination.horizon):
-        actions.append({agent: policy.act(states[-1]) for agent, policy in policies.items()})
-        states.append(imagination.near_box(world.joint_step(states[-1], actions[-1])))
-    before, after, total = np.concatenate(states[:-1]), np.concatenate(states[1:]), 0.0
-    for agent in policies:
-        outcome = world.payers[agent].outcome(before, np.concatenate([each[agent] for each in actions]), after)
-        reward, ending = (values.reshape(len(actions), -1) for values in outcome)
-        total += (survival(ending) * reward).sum(0).mean()
-    return total
+
+    def step(_: int, state: Array) -> tuple[Array, Array]:
+        actions = {agent: policy.act(state) for agent, policy in policies.items()}
+        return np.hstack(list(actions.values())), imagination.near_box(world.joint_step(state, actions))
+
+    before, _, after = unroll(imagination.beginnings, imagination.horizon, step)
+    outcomes = (world.payers[agent].outcome(before, policy.act(before), after) for agent, policy in policies.items())
+    return float(sum(surviving(imagination.horizon, *outcome)[0].sum(0).mean() for outcome in outcomes))
 
 
 def adopted(

@@ -1,7 +1,6 @@
 """Transitions from outside a run, an earlier run's or a user's, and a log as a user's file."""
 
 import io
-import json
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +9,7 @@ from agent.log import read_log
 from agent.transitions import Transitions
 from ogmarl.data import FLAGS, REQUIRED, read_data
 from ogmarl.errors import BadInput
+from ogmarl.manifest import Manifest
 from ogmarl.names import identity
 from ogmarl.spaces import Spaces
 from ogmarl.storage import PRIVATE, write_atomically
@@ -29,7 +29,7 @@ def first_transitions(spaces: Spaces, origin: Path | None, data: Path | None) ->
 def export_log(folder: Path, name: str, run: str | None, out: Path) -> int:
     """`folder` is a run folder or an agent's --state. Returns the number of transitions."""
     if (folder / "run.json").exists():
-        folder, run = folder / "state", run or json.loads((folder / "run.json").read_bytes())["id"]
+        folder, run = folder / "state", run or Manifest.read(folder).id
     logs = {path.parent.name: path for path in sorted((folder / identity(name)).glob(f"*/{LOG}"))}
     if not logs:
         raise BadInput(f"{folder} holds no log of {name!r}; an agent with an address keeps it in its own --state")

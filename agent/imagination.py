@@ -8,7 +8,7 @@ import numpy as np
 
 from agent.model.world import World
 from agent.sac.learner import Batch, Sac
-from agent.simulation import LONGEST_REHEARSAL, REHEARSED_STEPS, Rehearsal, Simulation, survival
+from agent.simulation import LONGEST_REHEARSAL, REHEARSED_STEPS, Rehearsal, Simulation, surviving, unroll
 from agent.transitions import Transitions
 from ogmarl.arrays import Array
 from ogmarl.filters import UNFILTERED, ActionFilter
@@ -88,12 +88,7 @@ class Imagination(Simulation):
 
     def follow(self, observation: Array, units: Array) -> tuple[Array, Array, Array]:
         """Observations, actions and next observations, for actions in [−1, 1] with a first axis of time."""
-        taken = []
-        for unit in units:
-            action = self._permitted(observation, self.world.spaces.from_unit(unit))
-            taken.append((observation, action, observation := self._step(observation, action)))
-        observations, actions, following = map(np.concatenate, zip(*taken, strict=True))
-        return observations, actions, following
+        return self._unroll(observation, np.zeros(len(units)), lambda time, _: self.world.spaces.from_unit(units[time]))
 
     def novelty_of_wandering(self) -> float:
         """How much random actions from the recent states would still teach."""
@@ -110,15 +105,16 @@ class Imagination(Simulation):
 
     def _play(self, act: Callable[[Array], Array], starts: Array, noise: Array) -> tuple[Array, Array]:
         """The rewards by step and episode, and the states that were reached."""
-        states, actions = [starts], []
-        for jolt in noise:
-            actions.append(self._permitted(states[-1], act(states[-1])))
-            states.append(self._step(states[-1], actions[-1]) + jolt)
-        visited = np.concatenate(states[:-1])
-        outcome = self._outcome(visited, np.concatenate(actions), np.concatenate(states[1:]), 0.0)
-        reward, ending = (values.reshape(len(noise), -1) for values in outcome)
-        alive = survival(ending)
-        return alive * reward, visited[alive.ravel() > 0.05]
+        steps = self._unroll(starts, noise, lambda _, observation: act(observation))
+        rewards, taken = surviving(len(noise), *self._outcome(*steps, 0.0))
+        return rewards, steps[0][taken]
+
+    def _unroll(self, starts: Array, noise: Array, act: Callable[[int, Array], Array]) -> tuple[Array, Array, Array]:
+        def step(time: int, observation: Array) -> tuple[Array, Array]:
+            action = self._permitted(observation, act(time, observation))
+            return action, self._step(observation, action) + noise[time]
+
+        return unroll(starts, len(noise), step)
 
     def _step(self, observation: Array, action: Array) -> Array:
         return self.near_box(self.world.step(observation, action))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from agent.experience import Experience
-from agent.model.layouts import new_layout
+from agent.model.layouts import layout_of
 from agent.model.quality import assess
 from agent.model.team import Team
 from agent.model.world import World
@@ -38,7 +38,7 @@ class Mind(ABC):
         action_filter: ActionFilter = UNFILTERED,
     ) -> None:
         self._topology, self._name, self._team_spaces, self._spaces = topology, name, spaces, spaces[name]
-        self._layout, self._filter = new_layout(topology, name, spaces, rewards), action_filter
+        self._layout, self._filter = layout_of(topology)(topology, name, spaces, rewards), action_filter
         self._trainees: dict[str, Trainee] = {}  # by role
         self._fitted: tuple[World, Transitions] | None = None  # with the own data that it was fitted on
         self.fitted_at: int | None = None
@@ -84,9 +84,8 @@ class Mind(ABC):
         )
 
     def _fixed_rounds(self, steps: int) -> int:
-        """For `policy.updates`, or 0 without it."""
-        updates = self._topology.policy.updates or 0
-        return math.ceil(updates * max(1, steps - self._improved[0]) / ROUND)
+        """For `policy.updates`, or 0 without it and before the first step."""
+        return math.ceil((self._topology.policy.updates or 0) * max(steps > 0, steps - self._improved[0]) / ROUND)
 
     def _exploit(
         self, role: str, simulation: Simulation, steps: int, last: bool, rivalled: Callable[[float], bool]

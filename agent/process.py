@@ -42,6 +42,7 @@ SYNC_SECONDS = 1.0
 class AgentProcess(Member):
     _mind: Mind
     _log: Log
+    _is_logging = False
 
     def __init__(self, launch: Launch) -> None:
         super().__init__(launch)
@@ -59,6 +60,7 @@ class AgentProcess(Member):
         if settings.origin:
             origin = self.folder(settings.origin)
         self._log = await self._worker.run(lambda: self._open_log(folder / LOG, logged, origin, rollback))
+        self._is_logging = True
         self._mind = mind = await self._worker.run(lambda: self._new_mind(spaces, origin))
         if settings.equilibrium and isinstance(mind, Player):
             mind.equilibrium = Equilibrium.from_bytes(settings.equilibrium)
@@ -80,7 +82,9 @@ class AgentProcess(Member):
         return await self._worker.run(self._mind.snapshot)
 
     async def leave(self) -> None:
-        self._log.close()
+        if self._is_logging:
+            self._is_logging = False
+            self._log.close()
 
     @rpc.command
     async def Probe(self, request: pb.Addresses) -> pb.Names:

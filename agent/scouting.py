@@ -30,7 +30,8 @@ def plan_route(imagination: Imagination, length: int) -> Array:
     the gain is ½ log det(I + F Fᵀ − F Gᵀ (I + G Gᵀ)⁻¹ G Fᵀ). So a route does not visit one unknown place twice.
     """
     rng, size = imagination.rng, imagination.world.spaces.action.size
-    start, route, planned = imagination.present, [], []
+    start, route = imagination.present, []
+    planned: list[Array] = []
 
     def noise(hold: int) -> Array:
         return rng.standard_normal((LOOKAHEAD, CANDIDATES, size))[np.arange(LOOKAHEAD) // hold]

@@ -1,6 +1,7 @@
 """Experience from a model: short rollouts to learn from, and whole episodes to judge a policy by."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,9 +36,21 @@ class Rehearsal:
         return float(near + self.from_elsewhere - other.from_elsewhere) / 2
 
 
-def survival(ending: Array) -> Array:
-    """The chance that each step, along the first axis, is still taken."""
-    return np.cumprod(np.concatenate([np.ones_like(ending[:1]), 1 - ending[:-1]]), axis=0)
+def unroll(state: Array, steps: int, step: Callable[[int, Array], tuple[Array, Array]]) -> tuple[Array, Array, Array]:
+    """States, actions and next states, step after step. `step(time, state)` gives the action and the next state."""
+    taken = []
+    for time in range(steps):
+        action, following = step(time, state)
+        taken.append((state, action, state := following))
+    before, actions, after = map(np.concatenate, zip(*taken, strict=True))
+    return before, actions, after
+
+
+def surviving(steps: int, reward: Array, ending: Array) -> tuple[Array, Array]:
+    """Of unrolled steps: the expected rewards by step and episode, and a mask of those that are likely to be taken."""
+    ending = ending.reshape(steps, -1)
+    alive = np.cumprod(np.concatenate([np.ones_like(ending[:1]), 1 - ending[:-1]]), axis=0)
+    return alive * reward.reshape(steps, -1), alive.ravel() > 0.05
 
 
 class Simulation(Experience, ABC):
@@ -75,5 +88,5 @@ class Simulation(Experience, ABC):
         excess = (reward - 2 * doubt - (best := max(self._best, self._reward_centre))) / scale
         unsure = (world.step_doubt(observation, action) * reciprocal(world.moments.deviation["dynamics"])).max(1)
         away = np.where(excess > 0, STRAYING / 2 * np.tanh(excess), excess) - STRAYING - (CAUTION * unsure) ** 2
-        cautious = trust * cautious + (1 - trust) * (best + scale * np.maximum(away, -WORST))
-        return cautious
+        wary: Array = trust * cautious + (1 - trust) * (best + scale * np.maximum(away, -WORST))
+        return wary

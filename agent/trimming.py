@@ -35,7 +35,7 @@ def trim(policy: Policy, before: Rehearsal, imagination: Imagination) -> Policy:
     trimmed = replace(
         policy,
         encoder=replace(policy.encoder, centre=policy.encoder.centre - offset),
-        layers=(*policy.layers[:-1], np.float32(layer * np.exp(gain))),
+        layers=(*policy.layers[:-1], (layer * np.exp(gain)).astype(np.float32)),
     )
     after = imagination.rehearse(trimmed)
     is_better = after.from_beginnings > before.from_beginnings

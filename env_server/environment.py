@@ -1,10 +1,11 @@
 """A ParallelEnv behind flat arrays, with everything that it returns checked."""
 
 import logging
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,6 @@ from env_server.building import build, continuous_hint
 from env_server.fleet import Fleet
 from env_server.spaces import describe
 from env_server.state import state_space, with_moves
-from ogmarl import limits
 from ogmarl.arrays import Array, Arrays
 from ogmarl.errors import BadInput, EnvironmentFailed
 from ogmarl.filters import ActionFilter
@@ -44,7 +44,7 @@ class Environment:
         self._filter, self.resetting = ActionFilter.load(topology.action_filter, folder), resetting
         self.observations: Arrays = {}  # of the agents that are to act
         self.is_retired = False  # it then takes nothing but the safe action
-        self._has_state, self._is_at_rest = True, True
+        self._is_at_rest, self.refusal = True, ""  # of the safe action, in mid-episode
         self.raw = build(topology, folder)
         try:
             self._describe(topology, first)
@@ -82,8 +82,7 @@ class Environment:
         return isinstance(self.raw, Fleet)
 
     def reset(self, seed: int) -> None:
-        self._stir()
-        with self.resetting(), users_code("the environment's reset"):
+        with self._stirring(), self.resetting(), users_code("the environment's reset"):
             observations = self._seen(self.raw.reset(seed=seed)[0])
             self.observations = {str(key): self._observation(str(key), observations) for key in self.raw.agents}
         if not self.observations:
@@ -92,8 +91,8 @@ class Environment:
     def restart(self, name: str, seed: int) -> Array:
         """A fleet's copy begins again by itself. Returns its first observation."""
         assert isinstance(self.raw, Fleet)
-        self._stir()
-        return self._observation(name, {name: self.raw.restart(name, seed)})
+        with self._stirring():
+            return self._observation(name, {name: self.raw.restart(name, seed)})
 
     def permitted(self, wanted: Arrays) -> Arrays:
         """What each body is to do: the wanted action or else the safe one, filtered, in its space's own precision."""
@@ -105,8 +104,7 @@ class Environment:
         return actions
 
     def step(self, actions: Arrays) -> dict[str, Outcome]:
-        self._stir()
-        with users_code("the environment's step"):
+        with self._stirring(), users_code("the environment's step"):
             observations, rewards, terminations, truncations, infos = self.raw.step(self._given(actions))
             observations = self._seen(observations)
             live = dict.fromkeys(map(str, self.raw.agents))
@@ -130,36 +128,49 @@ class Environment:
             }
         return outcomes
 
-    def state(self) -> Array | None:
-        """The shared state, while the environment gives one that fits a message. Learning does not need it."""
-        if self._has_state:
-            with suppress(Exception):
-                if (state := np.asarray(self.raw.state(), np.float64).ravel()).nbytes < limits.MQTT_BYTES / 2:
-                    return state
-        self._has_state = False
-        return None
-
     def rest(self) -> None:
-        """End the episode with the safe action, so that no body goes on with its last one.
+        """End the episode with the safe action, so that no body goes on with its last one."""
+        live, self.observations = list(self.observations), {}
+        if not self._is_at_rest:
+            self._is_at_rest = True
+            if isinstance(self.raw, Fleet):
+                self.raw.is_halted = True
+            self.hold(list(self.spaces) if self.is_fleet or not live else live, live)
 
-        An environment that is between episodes, or broken, may refuse. One copy's refusal does not stop the rest.
+    def hold(self, names: list[str], live: Collection[str] = ()) -> None:
+        """Give these the safe action, outside any episode. Only the `live` ones' environment has no right to refuse.
+
+        Each copy of a fleet has a thread, so that one that hangs does not keep the action from the rest.
         """
-        names = list(self.observations or self.spaces)
-        for together in [] if self._is_at_rest else [[name] for name in self.spaces] if self.is_fleet else [names]:
+
+        def send(step: Callable[[Any], object], given: Any, owners: list[str]) -> None:
             try:
-                self.raw.step(self._given({name: self.safe_actions[name] for name in together}))
+                step(given)
             except Exception as error:
-                log.warning("the environment refused the safe action for %s: %r", ", ".join(together), error)
-        self.observations, self._is_at_rest = {}, True
+                log.warning("%s", message := f"the environment refused the safe action for {owners}: {error!r}")
+                self.refusal = message if set(owners) & set(live) else self.refusal
+
+        safe = self._given({name: self.safe_actions[name] for name in names})
+        if not isinstance(self.raw, Fleet):
+            return send(self.raw.step, safe, names)
+        threads = [Thread(target=send, args=(self.raw.copies[n].step, safe[n], [n]), daemon=True) for n in names]
+        for action in (Thread.start, Thread.join):
+            for thread in threads:
+                action(thread)
 
     def close(self) -> None:
         with users_code("the environment's close()"):
             self.raw.close()
 
-    def _stir(self) -> None:
+    @contextmanager
+    def _stirring(self) -> Iterator[None]:
         if self.is_retired:
             raise EnvironmentFailed("the run has ended")
         self._is_at_rest = False
+        try:
+            yield
+        finally:
+            self._is_at_rest = False  # a call that was stuck may have outlasted a `rest`
 
     def _given(self, actions: Arrays) -> dict[Any, Any]:
         return {self._keys[name]: self.spaces[name].action.unflatten(action) for name, action in actions.items()}

@@ -7,7 +7,7 @@ import numpy as np
 
 from env_server.completions import count_completion
 from env_server.environment import Environment
-from ogmarl.arrays import Array, Arrays, nested, under
+from ogmarl.arrays import Array, Arrays, as_array, nested, under
 from ogmarl.codec import encode_array
 from ogmarl.concurrency import Worker
 from ogmarl.names import derive_seed, slug
@@ -79,7 +79,7 @@ class Episodes:
         """An environment cannot be saved, but its seed and the actions since its reset can."""
         arrays = {"steps": np.array(self.steps), "episode": np.array(self.episode)}
         for key, tally in (("completions", self.completions), ("timing", self.timing)):
-            arrays[key] = np.frombuffer(tally.SerializeToString(), np.uint8)
+            arrays[key] = as_array(tally.SerializeToString())
         for name in self._names:
             own = {
                 "began": np.array(self._began[name]),

@@ -23,7 +23,7 @@ def evaluate(
     for episode in range(settings.episodes):
         progress(f"the reset of evaluation episode {episode + 1}")
         environment.reset(derive_seed(topology.seed, "evaluate", episode))
-        policies = team.draw(episode)
+        policies = team.draw(derive_seed(topology.seed, "draw", episode))
         clock.start(time.monotonic())
         for step in range(settings.length + 1):
             if episode == 0:
@@ -40,6 +40,8 @@ def evaluate(
             for name, outcome in environment.step(environment.permitted(wanted)).items():
                 returns[name] += outcome.reward
                 count_completion(result.completions, outcome, step + 1)
+                if topology.env.is_live and environment.is_fleet and name not in environment.observations:
+                    environment.hold([name])  # it waits for the other copies
             clock.overran(began, time.monotonic())
         if topology.env.is_live and environment.observations:
             environment.rest()

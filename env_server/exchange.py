@@ -8,18 +8,18 @@ from contextlib import suppress
 
 from env_server.barrier import Barrier
 from env_server.episodes import Episodes
-from ogmarl.arrays import Array, Arrays
+from ogmarl.arrays import Arrays
 from ogmarl.codec import encode_array
 from ogmarl.errors import BadPeer, Failure
-from ogmarl.mqtt import KEEPALIVE, Connection, action_topic, percept_topic, state_topic
+from ogmarl.mqtt import KEEPALIVE, Connection, action_topic, percept_topic
 from ogmarl.names import identity
 from ogmarl.topology.schema import Topology
 from ogmarl.v1.control_pb2 import Roster
-from ogmarl.v1.step_pb2 import Action, Percept, State, Transition
+from ogmarl.v1.step_pb2 import Action, Percept, Transition
 
 REPEAT_SECONDS = 0.25
 DELAYED_ACK_SECONDS = 0.04  # what a step takes when the broker leaves Nagle's algorithm on
-BACKLOG = 100  # transitions that are kept for an agent that misses ticks
+BACKLOG = 100  # transitions that are kept for an agent that is late or away
 
 
 class Exchange:
@@ -44,19 +44,18 @@ class Exchange:
             self.roster = roster
             self._news.set()
 
-    def send(self, taken: dict[str, Transition], observations: Arrays, state: Array | None) -> None:
-        session, episode, steps = self._session, self._episodes.episode, self._episodes.steps
+    def send(self, taken: dict[str, Transition], observations: Arrays) -> None:
         for name, unlogged in self._unlogged.items():
-            if not self._topology.env.period:
-                unlogged.clear()  # the team has waited as long as it will
+            if not self._topology.env.is_live:
+                unlogged.clear()  # an absent agent's safe steps in a simulation are not worth keeping
             unlogged += [taken[name]] if name in taken else []
         self._sequence += 1
         percepts = {
             name: Percept(
-                session=session,
+                session=self._session,
                 sequence=self._sequence,
-                episode=episode,
-                step=steps,
+                episode=self._episodes.episode,
+                step=self._episodes.steps,
                 observation=encode_array(observations[name]) if name in observations else None,
                 unlogged=unlogged,
             )
@@ -65,9 +64,6 @@ class Exchange:
         }
         self.barrier = Barrier(percepts, self._episodes.environment.spaces)
         self._publish()
-        if state is not None:
-            shared = State(session=session, episode=episode, step=steps, state=encode_array(state))
-            self._connection.publish(state_topic(session), shared)
 
     async def all_answer(self) -> bool:
         """Repeat the percepts until all who are present have answered. False if a pause ends the wait."""

@@ -7,6 +7,7 @@ import gymnasium
 import numpy as np
 from pettingzoo import ParallelEnv
 
+from ogmarl.errors import EnvironmentFailed
 from ogmarl.names import derive_seed
 from ogmarl.references import users_code
 
@@ -15,6 +16,7 @@ class Fleet(ParallelEnv[str, Any, Any]):
     def __init__(self, copies: dict[str, gymnasium.Env[Any, Any]]) -> None:
         self.copies = copies
         self.possible_agents = list(copies)
+        self.is_halted = False  # once set by another thread, a step that was stuck sends no more of its actions
 
     def observation_space(self, agent: str) -> Any:
         return self.copies[agent].observation_space
@@ -33,8 +35,10 @@ class Fleet(ParallelEnv[str, Any, Any]):
         return observation
 
     def step(self, actions: dict[str, Any]) -> tuple[Any, Any, Any, Any, Any]:
-        results = {}
+        results, self.is_halted = {}, False
         for name, action in actions.items():
+            if self.is_halted:
+                raise EnvironmentFailed("the run has ended")
             with users_code(f"the step of {name}"):
                 observation, reward, terminated, truncated, info = self.copies[name].step(action)
             results[name] = observation, reward, terminated, truncated, info

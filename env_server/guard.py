@@ -11,7 +11,7 @@ from ogmarl.errors import EnvironmentFailed
 from ogmarl.topology.schema import Topology
 
 T = TypeVar("T")
-BUSY_SECONDS, URGENT_SECONDS = 2, 5
+BUSY_SECONDS, URGENT_SECONDS = 2, 8
 
 
 class Guard:

@@ -28,7 +28,7 @@ POLL_SECONDS = 0.05
 
 class EnvServer(Member):
     _stepping: asyncio.Task[None] | None = None
-    _second: Environment | None = None  # for evaluation, unless the world is live
+    _instances: tuple[Environment, ...] = ()  # for learning, and unless the world is live, for evaluation
 
     def register(self, server: grpc.aio.Server) -> None:
         add_EnvironmentServicer_to_server(self, server)  # type: ignore[arg-type]
@@ -48,19 +48,19 @@ class EnvServer(Member):
         return self._episodes.snapshot()
 
     async def leave(self) -> None:
-        first, second, self._second = self._episodes.environment, self._second, None
-        first.is_retired = True
-        try:
-            if self.topology.env.is_live:
-                await self._guard.run_urgently("the safe action", first.rest)
-        finally:
-            for instance in filter(None, [first, second]):
+        instances, self._instances = self._instances, ()
+        for instance in instances:
+            instance.is_retired = True
+            try:
+                if self.topology.env.is_live:
+                    await self._guard.run_urgently("the safe action", instance.rest)
+            finally:
                 await self._guard.run_urgently("the end", instance.close)
 
     def hear(self, roster: pb.Roster) -> pb.Health:
         self._exchange.hear(roster)
         resetting = self._guard.waits_for_reset or (self.topology.env.physical and bool(self._episodes.pending))
-        return pb.Health(steps=self._episodes.steps, resetting=resetting)
+        return pb.Health(steps=self._episodes.steps, resetting=resetting, warning=self._episodes.environment.refusal)
 
     @rpc.command
     async def Advance(self, stretch: pb.Stretch) -> pb.Advanced:
@@ -91,22 +91,24 @@ class EnvServer(Member):
         self.require_session()
         policies = {name: Policy.from_bytes(data) for name, data in request.policies.items()}
         team = Equilibrium.from_bytes(request.equilibrium) if request.equilibrium else Equilibrium.pure(policies)
-        environment = self._episodes.environment
-        if not self.topology.env.is_live:
-            self._second = environment = self._second or await self._build(environment)
+        if not self.topology.env.is_live and len(self._instances) == 1:
+            await self._build()
+        environment = self._instances[-1]
 
         def job() -> pb.Returns:
             self._episodes.await_resets()
             returns = evaluate(environment, team, self.topology, self._guard.progress)
-            if self.topology.env.period:
+            if self.topology.env.is_live:
                 environment.rest()
             return returns
 
         return await self._guard.run("the evaluation", job, self.topology.timeouts.step)
 
-    async def _build(self, first: Environment | None = None) -> Environment:
+    async def _build(self) -> Environment:
+        first = self._instances[0] if self._instances else None
         build = partial(Environment, self.topology, self.launch.folder, first, self._guard.resetting)
-        return await self._guard.run("the start", build, self.topology.timeouts.start)
+        self._instances += (await self._guard.run("the start", build, self.topology.timeouts.start),)
+        return self._instances[-1]
 
 
 def serve(launch: Launch, ready: Ready) -> None:

@@ -36,6 +36,8 @@ def _is_image(box: spaces.Box) -> bool:
 
 
 def _parts(space: Any, path: Path) -> Iterator[tuple[Path, Any]]:
+    if isinstance(space, spaces.Dict) and not all(isinstance(key, str) for key in space):
+        raise BadInput(f"the keys of a Dict space must be text, and these are {list(space)}")
     if isinstance(space, spaces.Dict | spaces.Tuple):
         for key, inner in space.items() if isinstance(space, spaces.Dict) else enumerate(space):
             yield from _parts(inner, (*path, key))

@@ -8,12 +8,11 @@ from env_server.clock import Clock
 from env_server.episodes import Episodes
 from env_server.exchange import Exchange
 from env_server.guard import Guard
-from ogmarl.arrays import Array, Arrays
+from ogmarl.arrays import Arrays
 from ogmarl.topology.schema import Topology
 from ogmarl.v1.step_pb2 import Transition
 
 CHECKPOINT_SECONDS = 30  # the orchestrator hears of the steps at least this often, and saves them
-Turn = tuple[dict[str, Transition], Arrays, Array | None]
 
 
 class Stepper:
@@ -28,7 +27,7 @@ class Stepper:
         try:
             await self._take_steps()
         finally:
-            if self._clock:
+            if self._clock or (self._topology.env.physical and self._episodes.steps == self._topology.steps):
                 await self._guard.run_urgently("the safe action", self._episodes.environment.rest)
         if self._clock:
             await self._exchange.all_answer()
@@ -37,8 +36,8 @@ class Stepper:
         exchange, actions = self._exchange, None
         while True:
             place, turn = f"step {self._episodes.steps + 1}", partial(self._turn, actions)
-            taken, observations, state = await self._guard.run(place, turn, self._topology.timeouts.step)
-            exchange.send(taken, observations, state)
+            taken, observations = await self._guard.run(place, turn, self._topology.timeouts.step)
+            exchange.send(taken, observations)
             if self._clock and observations:
                 await asyncio.sleep(self._clock.tick - time.monotonic())
             elif not self._clock and not await exchange.all_answer():
@@ -50,18 +49,18 @@ class Stepper:
     def _goes_on(self) -> bool:
         return self._episodes.steps < self._halt and not self._exchange.roster.pause and time.monotonic() < self._until
 
-    def _turn(self, actions: Arrays | None) -> Turn:
+    def _turn(self, actions: Arrays | None) -> tuple[dict[str, Transition], Arrays]:
         """All that the environment's thread does between two sets of percepts."""
         episodes, environment = self._episodes, self._episodes.environment
         taken = {} if actions is None else self._step(actions)
         # A live world's reset may take long, so an episode's last transitions leave before it.
-        ends_episode = actions is not None and self._topology.env.is_live and not environment.observations
-        if ends_episode or not self._goes_on():
-            return taken, {}, None
+        waiting = len(environment.observations) < (1 if self._clock else len(taken))
+        if (actions is not None and self._topology.env.is_live and waiting) or not self._goes_on():
+            return taken, {}
         observations = episodes.observe()
         if self._clock and actions is None:
             self._clock.start(time.monotonic())
-        return taken, observations, environment.state()
+        return taken, observations
 
     def _step(self, actions: Arrays) -> dict[str, Transition]:
         """A step that overran its period would teach the model a wrong length of time, so no agent logs it."""

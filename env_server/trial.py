@@ -49,7 +49,7 @@ def check(launch: Launch, ready: Ready) -> None:
     try:
         action_filter = ActionFilter.load(topology.action_filter, launch.folder)
         key = ["model", "reward"]
-        if ":" in topology.model.reward and not all(agent.address for agent in topology.agents):
+        if topology.model.function and not all(agent.address for agent in topology.agents):
             load_callable(topology.model.reward, launch.folder)
         key = ["env"]
         if not (topology.env.physical or topology.env_server.address):

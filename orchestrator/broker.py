@@ -17,10 +17,8 @@ from ogmarl.names import ENV_SERVER
 
 
 def is_allowed(user: str, topic: str, writes: bool) -> bool:
-    """The server writes percepts and the state, and reads actions. An agent does the reverse, for itself."""
+    """The server writes percepts and reads actions. An agent does the reverse, for itself."""
     match topic.split("/"):
-        case ["ogmarl", _, "state"]:
-            return writes == (user == ENV_SERVER)
         case ["ogmarl", _, owner, "percept"]:
             return user == (ENV_SERVER if writes else owner)
         case ["ogmarl", _, owner, "action"]:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from ogmarl.commands import TopologyPath, new_app
-from ogmarl.errors import BadInput, Failure, printable
+from ogmarl.errors import BadInput, Failure, say
 
 app = new_app("Teams of agents that learn from few real steps, with no central learner.")
 
@@ -79,7 +79,7 @@ def report(
     from orchestrator.report.runs import find_runs
     from orchestrator.report.sections import write_report
 
-    _print(f"Report: {write_report(find_runs(folders), out or (folders[0] if len(folders) == 1 else Path('report')))}")
+    say(f"Report: {write_report(find_runs(folders), out or (folders[0] if len(folders) == 1 else Path('report')))}")
 
 
 @app.command()
@@ -100,10 +100,10 @@ def reproduce(
 @app.command()
 def check(topology: TopologyPath, as_json: AsJson = False, overrides: Overrides = None) -> None:
     """Validate a topology, try its environment, and print the graph and the gossip plan."""
-    from orchestrator import preflight
+    from orchestrator.check import check, in_words
 
-    facts = preflight.check(topology, overrides or [])
-    _print(json.dumps(facts) if as_json else f"{topology} is valid.\n{preflight.in_words(facts)}")
+    facts = check(topology, overrides or [])
+    say(json.dumps(facts) if as_json else f"{topology} is valid.\n{in_words(facts)}")
 
 
 @app.command()
@@ -144,7 +144,7 @@ def status(folder: Folder, as_json: AsJson = False) -> None:
         lines += [f"  {a['name']}: {'up, pid ' + str(a['pid']) if a['up'] else 'down'}" for a in now["agents"]]
     elif now["state"] == "failed":
         lines.append(now["failure"])
-    _print(json.dumps(now) if as_json else "\n".join(lines))
+    say(json.dumps(now) if as_json else "\n".join(lines))
 
 
 @app.command()
@@ -169,7 +169,7 @@ def certs(topology: TopologyPath) -> None:
     """Write a certificate authority, a bundle for each process, and Mosquitto's configuration."""
     from orchestrator.provision import provision
 
-    _print(provision(topology))
+    say(provision(topology))
 
 
 @app.command()
@@ -185,12 +185,8 @@ def export(
     refusals = []
     for name in RunFolder(folder).topology.names:
         try:
-            _print(f"{name}: {export(folder, name, draw, unfiltered)}")
+            say(f"{name}: {export(folder, name, draw, unfiltered)}")
         except BadInput as error:
             refusals.append(str(error))
     if refusals:
         raise BadInput("\n".join(dict.fromkeys(refusals)))
-
-
-def _print(text: str) -> None:
-    print(printable(text))

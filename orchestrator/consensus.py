@@ -10,7 +10,6 @@ from ogmarl.graph import Network
 from ogmarl.plans import plan_consensus, plan_tree
 from ogmarl.topology.schema import Gossip, Invalid, Topology
 from ogmarl.v1 import control_pb2 as pb
-from ogmarl.v1.control_pb2_grpc import AgentStub
 from orchestrator.team import Team
 
 
@@ -68,5 +67,5 @@ class Consensus:
     async def _probe(self, name: str, members: list[str]) -> list[tuple[str, str]]:
         neighbours = [other for other in self._team.network.neighbours(name) if other in members]
         request = pb.Addresses(addresses={other: self._team.agents[other].address for other in neighbours})
-        unreachable = await self._team.ask(name, AgentStub, "Probe", request)
+        unreachable = await self._team.ask(name, "Probe", request)
         return [(min(name, other), max(name, other)) for other in unreachable.names]

@@ -78,6 +78,6 @@ def export(run: Path, name: str, draw: int, unfiltered: bool) -> Path:
             f"the policies are safe only behind the action filter {needed}, which ONNX cannot hold; "
             "use load_policy, or give --unfiltered and apply the filter to every action yourself"
         )
-    path = run / "onnx" / f"{slug(name)}{'.unfiltered' * bool(needed)}.onnx"
+    path = run / "onnx" / f"{slug(name)}{f'.draw-{draw}' * bool(draw)}{'.unfiltered' * bool(needed)}.onnx"
     write_atomically(path, to_onnx(policy))
     return path

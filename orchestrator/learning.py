@@ -3,12 +3,10 @@
 import asyncio
 import os
 from collections.abc import Callable
-from typing import Any
 
 from ogmarl.concurrency import all_or_nothing
 from ogmarl.equilibrium import Equilibrium
 from ogmarl.v1 import control_pb2 as pb
-from ogmarl.v1.control_pb2_grpc import AgentStub
 from orchestrator.consensus import Consensus
 from orchestrator.metrics import Totals
 from orchestrator.runfolder import RunFolder
@@ -35,7 +33,7 @@ class Learning:
 
     async def fit(self, members: list[str], totals: Totals) -> None:
         await self._consensus.convene(members)
-        reports = await self._ask_each("Fit", self._consensus.meetings(totals.steps))
+        reports = await self._team.ask_each("Fit", self._consensus.meetings(totals.steps))
         for name in totals.shrunken_logs(reports):
             self._say(f"warning: {name} has lost transitions; has its --state folder changed?")
         totals.record_fit(reports, self._consensus.assignment)
@@ -50,24 +48,17 @@ class Learning:
         elif fitted and (players := [name for name in members if totals.logged[name]]):
             team = self._team
             before = Equilibrium.from_bytes(team.equilibrium) if team.equilibrium else Equilibrium.pure({})
-            found = await Search(self._ask, self._run.topology, players, totals.steps).run(before)
+            found = await Search(team.ask_each, self._run.topology, players, totals.steps).run(before)
             team.equilibrium, totals.gaps = found.equilibrium.to_bytes(), found.gaps
             totals.updates += found.updates
             self._run.write_equilibrium(team.equilibrium)
-            await self._ask_each("Adopt", dict.fromkeys(members, pb.Game(equilibrium=team.equilibrium)))
+            await self._team.ask_each("Adopt", dict.fromkeys(members, pb.Game(equilibrium=team.equilibrium)))
 
     async def _improve(self, name: str, meeting: pb.Meeting, totals: Totals) -> pb.Traffic:
         async with self._turns:
-            improved: pb.Improved = await self._ask(name, "Improve", meeting)
+            improved: pb.Improved = await self._team.ask(name, "Improve", meeting)
         totals.updates += improved.updates
         if improved.policy and improved.policy != self._policies.get(name):
             self._policies[name] = improved.policy
             self._run.write_policy(name, improved.policy)
         return improved.traffic
-
-    async def _ask(self, name: str, method: str, request: Any) -> Any:
-        return await self._team.ask(name, AgentStub, method, request)
-
-    async def _ask_each(self, method: str, requests: dict[str, Any]) -> dict[str, Any]:
-        replies = await all_or_nothing(*(self._ask(name, method, request) for name, request in requests.items()))
-        return dict(zip(requests, replies, strict=True))

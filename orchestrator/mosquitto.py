@@ -19,12 +19,10 @@ ACL = f"""\
 # A client's user name is the name in its certificate, so new agents need no new lines.
 pattern read ogmarl/+/%u/percept
 pattern write ogmarl/+/%u/action
-pattern read ogmarl/+/state
 
 user {ENV_SERVER}
 topic write ogmarl/+/+/percept
 topic read ogmarl/+/+/action
-topic write ogmarl/+/state
 """
 
 

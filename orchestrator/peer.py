@@ -1,11 +1,11 @@
 """The orchestrator's line to one agent, or to the environment server."""
 
-from collections.abc import Callable
 from typing import Any
 
 import grpc
 
 from ogmarl import rpc
+from ogmarl.v1.control_pb2_grpc import AgentStub, EnvironmentStub, MemberStub
 from orchestrator.deployment import Deployment
 
 
@@ -20,12 +20,14 @@ class Peer:
     def address(self) -> str:
         return self._deployment.addresses[self.identity] or ""
 
-    async def call(self, stub: Callable[[Any], Any], method: str, request: Any, timeout: float) -> Any:
+    async def call(self, method: str, request: Any, timeout: float) -> Any:
         """Raises Unavailable if the peer cannot be reached in time, or else whatever it raised."""
         if self._dialled != self.address:  # a restarted process has a new port
             self._dialled = self.address
             self._channel = rpc.dial(self.address, self.identity, self._deployment.bundle)
-        return await rpc.reply(getattr(stub(self._channel), method)(request, timeout=timeout), self.name)
+            stubs = MemberStub(self._channel), AgentStub(self._channel), EnvironmentStub(self._channel)
+            self._methods = {name: call for stub in stubs for name, call in vars(stub).items()}
+        return await rpc.reply(self._methods[method](request, timeout=timeout), self.name)
 
     async def close(self) -> None:
         if self._channel:

@@ -8,7 +8,6 @@ from ogmarl.concurrency import all_or_nothing
 from ogmarl.errors import Failure
 from ogmarl.rpc import Unavailable
 from ogmarl.v1 import control_pb2 as pb
-from ogmarl.v1.control_pb2_grpc import EnvironmentStub, MemberStub
 from orchestrator import recovery
 from orchestrator.display import Display
 from orchestrator.learning import Learning
@@ -51,10 +50,12 @@ class Phases:
     async def drive(self) -> bool:
         """Until the last step, or until the team is paused. Returns whether the run is finished."""
         rows, topology, schedule = self._run.metrics(), self._run.topology, self._schedule
-        after = (rows[-1]["steps"] if rows else -1) if topology.env.is_live else self.totals.steps - 1
+        fitted = after = self.totals.steps - 1
+        if topology.env.is_live:  # the agents' checkpoints are older than their logs, so they learn before they act
+            fitted, after = -1, rows[-1]["steps"] if rows else -1
         while not self._team.pause:
             steps = self.totals.steps
-            if (learns := schedule.learns(after, steps)) or schedule.evaluates(after, steps):
+            if (learns := schedule.learns(fitted, steps)) or schedule.evaluates(after, steps):
                 up = await self._learn(learns)
                 if schedule.reports(after, steps):
                     evaluation = await self._evaluate() if schedule.evaluates(after, steps) else pb.Returns()
@@ -64,9 +65,11 @@ class Phases:
             if steps == topology.steps:
                 await self._save_agents(steps + 1)  # with the last learning in it, for a run that carries this on
                 return True
+            if learns and not steps and topology.env.is_live:
+                await self._save_agents(0)  # or one that restarts would act at random
             while self.totals.steps == steps and not self._team.pause:
                 await self._collect()
-            after = steps
+            fitted = after = steps
         return False
 
     @property
@@ -77,7 +80,7 @@ class Phases:
         self._enter("collect")
         steps = self.totals.steps
         stretch = pb.Stretch(steps=self._schedule.next_stop(steps), halt=self._schedule.next_halt(steps), taken=steps)
-        advanced = await self._team.ask_server(EnvironmentStub, "Advance", stretch)
+        advanced = await self._team.ask_server("Advance", stretch)
         if advanced.slow_broker and self._run.topology.broker and not self._warned:
             self._warned = True
             self._display.say(SLOW_BROKER)
@@ -87,7 +90,7 @@ class Phases:
 
     async def _checkpoint(self) -> None:
         """Taken before learning, which a resume repeats, so that an interruption there costs no real step."""
-        server = self._team.ask_server(MemberStub, "Checkpoint", pb.Moment(steps=self.totals.steps))
+        server = self._team.ask_server("Checkpoint", pb.Moment(steps=self.totals.steps))
         self.totals.checkpointed, _ = await all_or_nothing(self._save_agents(self.totals.steps), server)
         recovery.save(self._run, self._timed(), self._team.equilibrium)
 
@@ -97,7 +100,7 @@ class Phases:
 
         async def save(name: str) -> None:
             with suppress(Unavailable):
-                await self._team.ask(name, MemberStub, "Checkpoint", pb.Moment(steps=steps))
+                await self._team.ask(name, "Checkpoint", pb.Moment(steps=steps))
                 acknowledged.append(name)
 
         await all_or_nothing(*map(save, self._team.presence.up))
@@ -128,7 +131,7 @@ class Phases:
 
     async def _evaluate(self) -> pb.Returns:
         self._enter("evaluate")
-        evaluation: pb.Returns = await self._team.ask_server(EnvironmentStub, "Evaluate", self._learning.policies)
+        evaluation: pb.Returns = await self._team.ask_server("Evaluate", self._learning.policies)
         self.totals.eval_steps += evaluation.steps
         self._run.write_replay(evaluation.replay)
         return evaluation

@@ -2,17 +2,14 @@
 
 import asyncio
 import tempfile
-from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ogmarl.errors import BadInput
-from ogmarl.graph import Network
 from ogmarl.groups import find_groups
 from ogmarl.launch import Launch, load_role
-from ogmarl.plans import plan_consensus
 from ogmarl.saved import read_policy
 from ogmarl.spaces import Spaces
 from ogmarl.topology.schema import Invalid, Topology
@@ -29,7 +26,7 @@ class Findings:
 
 
 def _has_users_code(topology: Topology) -> bool:
-    return bool(not topology.env.built_in or ":" in topology.model.reward or topology.action_filter or topology.data)
+    return bool(not topology.env.built_in or topology.model.function or topology.action_filter or topology.data)
 
 
 async def _trial(launch: Launch, host: Host | None) -> dict[str, Any]:
@@ -75,6 +72,8 @@ def check_history(source: Source, findings: Findings, earlier: RunFolder | None)
         raise BadInput(f"--from: {earlier.path} is still running; stop it first")
     if not (staying := [name for name in topology.names if name in earlier.topology.names]):
         raise BadInput(f"--from: none of these agents was in {earlier.path}, which had {earlier.topology.names}")
+    if topology.is_game and topology.names != earlier.topology.names:
+        raise BadInput(f"--from: a game's logs hold everyone's actions, so list the agents as {earlier.topology.names}")
     for name in staying if findings.spaces else []:
         try:
             was = read_policy(earlier.path, name).spaces
@@ -82,40 +81,3 @@ def check_history(source: Source, findings: Findings, earlier: RunFolder | None)
             continue
         if difference := findings.spaces[name].difference_from(was):
             raise BadInput(f"--from: {name} had other spaces in {earlier.path}: {difference}")
-
-
-def check(path: Path, overrides: Sequence[str]) -> dict[str, Any]:
-    source = Source(path, overrides)
-    findings = asyncio.run(try_environment(source, validate(source)))
-    check_history(source, findings, None)
-    topology = findings.topology
-    network = Network.of(topology)
-    plan = plan_consensus(network, topology.gossip)
-    return {
-        "env": topology.env.id,
-        "agents": topology.names,
-        "graph": topology.graph.name or "edges",
-        "edges": [[network.names[a], network.names[b]] for a, b in network.graph.edges],
-        "mixing_rate": network.mixing_rate,
-        "method": plan.method,
-        "rounds": len(plan.rounds),
-        "messages": plan.messages,
-        "error": plan.error,
-        "groups": [group.members for group in find_groups(topology, findings.spaces)] if findings.spaces else None,
-    }
-
-
-def in_words(facts: dict[str, Any]) -> str:
-    def some(items: list[str]) -> list[str]:
-        return items if len(items) <= 20 else [*items[:20], "..."]
-
-    edges = [f"{a} - {b}" for a, b in facts["edges"]]
-    lines = [
-        f"Environment: {facts['env']}, {len(facts['agents'])} agents",
-        *(f"  pooling a model: {', '.join(some(members))}" for members in facts["groups"] or []),
-        f"Graph: {facts['graph']}, {len(edges)} edges, mixing rate {facts['mixing_rate']:.4f}",
-        *(f"  {edge}" for edge in some(edges)),
-        f"Gossip: {facts['method']}, {facts['rounds']} rounds and {facts['messages']} messages "
-        f"for one consensus, error {facts['error']:.1e}",
-    ]
-    return "\n".join(lines)

@@ -1,5 +1,6 @@
 """What `orchestrator certs` writes for a topology."""
 
+import asyncio
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -9,7 +10,7 @@ from ogmarl.topology.source import Source
 from ogmarl.topology.validate import addresses, awaits_names, validate
 from orchestrator.certs import AUTHORITY, BROKER, Authority
 from orchestrator.mosquitto import write_configuration
-from orchestrator.preflight import check
+from orchestrator.preflight import try_environment
 
 
 def provision(path: Path) -> str:
@@ -19,7 +20,7 @@ def provision(path: Path) -> str:
     if not topology.tls.dir:
         raise source.error(("tls", "dir"), "this is missing; it says where the certificates go")
     if awaits_names(source, topology):
-        topology = validate(source, check(path, [])["agents"])
+        topology = asyncio.run(try_environment(source, topology)).topology
     tls = tls_folder(topology, path)
     authority = Authority.kept_in(tls)
     hosts: dict[str, str | None] = dict.fromkeys([ORCHESTRATOR, *addresses(topology)])

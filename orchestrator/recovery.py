@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 
-import numpy as np
-
+from ogmarl.arrays import as_array
 from ogmarl.errors import Failure
 from ogmarl.names import ENV_SERVER, identity
 from ogmarl.storage import KEPT
@@ -16,7 +15,7 @@ Saved = tuple[Totals, bytes]  # with the equilibrium in play, if any
 
 def save(run: RunFolder, totals: Totals, equilibrium: bytes) -> None:
     saved = {"totals": totals.model_dump_json().encode(), "equilibrium": equilibrium}
-    run.checkpoints.save(totals.steps, {key: np.frombuffer(data, np.uint8) for key, data in saved.items()})
+    run.checkpoints.save(totals.steps, {key: as_array(data) for key, data in saved.items()})
 
 
 def latest(run: RunFolder) -> Saved:

@@ -12,11 +12,12 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel, TypeAdapter
 from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from ogmarl.errors import BadInput
+from ogmarl.manifest import Manifest, Origin
 from ogmarl.names import identity
 from ogmarl.replay import Replay
 from ogmarl.saved import EQUILIBRIUM, policy_path
@@ -26,25 +27,8 @@ from ogmarl.topology.source import Source
 from ogmarl.topology.validate import validate
 
 T = TypeVar("T")
-FORMAT = 1
 CONTENTS: tuple[str, ...] = ("run.json", "topology.yaml", "metrics.jsonl", "status.json", "policies", "state", "logs")
 CONTENTS += (EQUILIBRIUM, "outages.json", "replay.json", "report.html", "report.csv", "report-figures")
-
-
-class Origin(BaseModel):
-    """The run of `--from`."""
-
-    id: str
-    agents: list[str]  # of that run, which are still in the team
-
-
-class Manifest(BaseModel):
-    format: int = FORMAT
-    id: str
-    source: Path  # the topology file, beside which the user's modules and `tls.dir` lie
-    origin: Origin | None = None
-    rollbacks: list[int] = []
-    finished: bool = False
 
 
 class Outage(BaseModel):
@@ -63,15 +47,7 @@ class RunFolder:
     def __init__(self, path: Path) -> None:
         """Open an existing run."""
         self.path, self.state, self.stop_request = path, path / "state", path / "stop"
-        try:
-            text = (path / "run.json").read_bytes()
-            if (found := json.loads(text)["format"]) != FORMAT:
-                raise BadInput(f"{path} has format {found} and this version reads {FORMAT}; upgrade ogmarl")
-            self.manifest = Manifest.model_validate_json(text)
-        except (FileNotFoundError, NotADirectoryError):
-            raise BadInput(f"{path} is not a run folder: it has no run.json") from None
-        except (ValueError, KeyError, TypeError, ValidationError):
-            raise BadInput(f"{path / 'run.json'} is damaged") from None
+        self.manifest = Manifest.read(path)
         self.source = self.manifest.source
         self.topology = validate(Source(path / "topology.yaml"))
         self.checkpoints = Checkpoints(self.state / "orchestrator")
@@ -89,7 +65,7 @@ class RunFolder:
     def create(
         cls, path: Path | None, topology: Topology, source: Path, earlier: "RunFolder | None" = None
     ) -> "RunFolder":
-        manifest = Manifest(id=secrets.token_hex(8), source=source.absolute())
+        manifest = Manifest(id=secrets.token_hex(8), source=source.absolute(), action_filter=topology.action_filter)
         path = path or Path("runs") / f"{time.strftime('%Y%m%d-%H%M%S')}-{manifest.id[:4]}"
         cls.check_free(path)
         if earlier:

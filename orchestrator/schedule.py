@@ -5,6 +5,7 @@ from bisect import bisect_left, bisect_right
 from ogmarl.topology.schema import Topology
 
 SHORTEST_CYCLE = 25
+SHORTEST_LAST = 10  # the sums of fewer steps would give them away to a neighbour
 
 
 def cycle_ends(steps: int) -> list[int]:
@@ -17,7 +18,11 @@ def cycle_ends(steps: int) -> list[int]:
     while (end := ends[-1]) < steps:
         longest = max(SHORTEST_CYCLE, end / 4, steps / 80)
         ends.append(end + max(length for length in lengths if length <= longest and end % length == 0))
-    return [*ends[1:-1], steps]
+    return [*(end for end in ends[1:] if end <= steps - SHORTEST_LAST), steps]
+
+
+def _passes(moments: list[int], after: int, steps: int) -> bool:
+    return bisect_right(moments, after) < bisect_right(moments, steps)
 
 
 class Schedule:
@@ -35,10 +40,10 @@ class Schedule:
         self._runs_on = bool(topology.env.period)
 
     def learns(self, after: int, steps: int) -> bool:
-        return bisect_right(self._ends, after) < bisect_right(self._ends, steps)
+        return _passes(self._ends, after, steps)
 
     def evaluates(self, after: int, steps: int) -> bool:
-        return bisect_right(self._evaluations, after) < bisect_right(self._evaluations, steps)
+        return _passes(self._evaluations, after, steps)
 
     def reports(self, after: int, steps: int) -> bool:
         """Whether the metrics get a row."""

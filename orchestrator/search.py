@@ -8,14 +8,13 @@ import numpy as np
 
 from ogmarl.arrays import Array
 from ogmarl.codec import decode_array
-from ogmarl.concurrency import all_or_nothing
 from ogmarl.equilibrium import Equilibrium
 from ogmarl.policy import Policy
 from ogmarl.topology.schema import Topology
 from ogmarl.v1 import control_pb2 as pb
 from orchestrator.cce import best_cce, gains
 
-Ask = Callable[[str, str, pb.Game], Awaitable[Any]]  # an agent, a method, and its request
+Ask = Callable[[str, Mapping[str, pb.Game]], Awaitable[dict[str, Any]]]  # a method, and each agent's request
 Populations = Mapping[str, Sequence[Policy]]
 MOST_ROUNDS = {False: 2, True: 5}  # of best responses, by whether the cycle is the last
 
@@ -64,17 +63,16 @@ class Search:
 
     async def _responses(self, names: list[str], against: Equilibrium, patient: bool = False) -> dict[str, Policy]:
         game = pb.Game(steps=self._steps, equilibrium=against.to_bytes(), patient=patient)
-        replies = await all_or_nothing(*(self._ask(name, "Respond", game) for name in names))
-        self._updates += sum(reply.updates for reply in replies)
-        return {name: Policy.from_bytes(reply.policy) for name, reply in zip(names, replies, strict=True)}
+        replies = await self._ask("Respond", dict.fromkeys(names, game))
+        self._updates += sum(reply.updates for reply in replies.values())
+        return {name: Policy.from_bytes(reply.policy) for name, reply in replies.items()}
 
     async def _table(self, populations: Populations) -> tuple[Array, Array]:
         """With the gain that is too small to matter to each agent."""
         shape = [len(population) for population in populations.values()]
         game = pb.Game(steps=self._steps, equilibrium=_mixed(populations, np.zeros(shape)).to_bytes())
-        replies = await all_or_nothing(*(self._ask(name, "Value", game) for name in self._players))
         table, tolerances = np.zeros([len(shape), *shape]), np.ones(len(shape))
-        for name, reply in zip(self._players, replies, strict=True):
+        for name, reply in (await self._ask("Value", dict.fromkeys(self._players, game))).items():
             i = list(populations).index(name)
             table[i].flat = decode_array(reply.table, table[i].size, f"{name}'s payoffs")
             tolerances[i] = reply.tolerance

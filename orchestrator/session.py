@@ -83,7 +83,7 @@ def _report(folder: Path) -> None:
 
 @asynccontextmanager
 async def _hosts(topology: Topology, path: Path, slurm: bool) -> AsyncIterator[list[Host]]:
-    if slurm and any(addresses(topology).values()):
+    if slurm and topology.has_addresses:
         raise BadInput(f"{path}: --slurm places every process itself, so give no addresses")
     if topology.tls.dir:
         for own in [ORCHESTRATOR, *(own for own, address in addresses(topology).items() if not address)]:

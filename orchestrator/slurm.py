@@ -13,8 +13,10 @@ from ogmarl.errors import BadInput, Failure
 
 
 def _ask(*command: str, script: str = "") -> str:
+    env = {key: value for key, value in os.environ.items() if not key.startswith(("SQUEUE_", "SINFO_"))}  # filters
     try:
-        return subprocess.run(command, input=script, capture_output=True, text=True, timeout=120, check=True).stdout
+        done = subprocess.run(command, input=script, env=env, capture_output=True, text=True, timeout=120, check=True)
+        return done.stdout
     except FileNotFoundError:
         raise BadInput(f"--slurm needs {command[0]}; run this on a node of the cluster") from None
     except subprocess.CalledProcessError as error:
@@ -27,12 +29,12 @@ def allocation() -> list[tuple[str, list[str]]]:
     """For each node, its address and the command that runs a program on it."""
     if not (nodes := os.environ.get("SLURM_JOB_NODELIST")):
         raise BadInput("--slurm needs an allocation; run this under salloc or sbatch")
-    listing = _ask("sinfo", "--Node", "--noheader", f"--nodes={nodes}", "--format=%N %o")
+    listing = _ask("sinfo", "--all", "--Node", "--noheader", f"--nodes={nodes}", "--format=%N %o")
     addresses = dict(line.split() for line in listing.splitlines())
     if not addresses:
         raise Failure(f"sinfo does not list the nodes {nodes}")
     # One task with all of the job's processors on that node, which its processes then share.
-    srun = ["srun", "--quiet", "--overlap", "--whole", "--cpu-bind=none", "--nodes=1", "--ntasks=1"]
+    srun = ["srun", "--quiet", "--export=ALL", "--overlap", "--whole", "--cpu-bind=none", "--nodes=1", "--ntasks=1"]
     return [(address, [*srun, f"--nodelist={node}"]) for node, address in addresses.items()]
 
 
@@ -56,7 +58,9 @@ exec {shlex.quote(sys.executable)} -P -m orchestrator resume "$run" >>"$run/logs
 
     def wait(self) -> None:
         pause, said = 1.0, 0
-        while left := len(_ask("squeue", "--noheader", "--array", f"--name={self._name}", "--format=%i").split()):
+        while left := len(
+            _ask("squeue", "--all", "--noheader", "--array", f"--name={self._name}", "--format=%i").split()
+        ):
             if left != said:
                 print(
                     f"Waiting for {(said := left)} runs. If you leave, they go on; give the same command later.",

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ogmarl.concurrency import all_or_nothing
-from ogmarl.errors import BadInput, Failure, printable
+from ogmarl.errors import BadInput, Failure, say
 from ogmarl.launch import Launch
 from ogmarl.topology.schema import Topology
 from ogmarl.topology.source import Source, split_values
-from ogmarl.topology.validate import addresses, validate
+from ogmarl.topology.validate import validate
 from orchestrator.host import Host
 from orchestrator.preflight import check_history, try_environment
 from orchestrator.report.runs import Run, flattened
@@ -99,7 +99,7 @@ def complete(runs: Sequence[RunFolder], jobs: int | None, slurm: bool = False) -
 
 
 def conclude(runs: Sequence[Run], report: Path) -> None:
-    print(printable(f"Report: {report}"))
+    say(f"Report: {report}")
     if unfinished := [str(run.folder.path) for run in runs if not run.is_finished]:
         raise Failure(f"these runs did not finish; the same command tries them again: {', '.join(unfinished)}")
 
@@ -107,7 +107,7 @@ def conclude(runs: Sequence[Run], report: Path) -> None:
 async def _checked(path: Path, arms: Sequence[Variant]) -> list[Topology]:
     sources = [Source(path, arm.fixed, arm.varied) for arm in arms]
     topologies = [validate(source) for source in sources]
-    if any(any(addresses(topology).values()) for topology in topologies):
+    if any(topology.has_addresses for topology in topologies):
         raise BadInput(f"{path}: a sweep starts every process itself, so give no addresses")
     if any(topology.env.physical for topology in topologies):
         raise BadInput(f"{path}: a sweep runs side by side, and env.physical says that there is one world; use `run`")
@@ -141,7 +141,7 @@ async def _run_here(runs: Sequence[RunFolder], jobs: int) -> None:
             else:
                 cause = now.status().get("failure")
                 outcome = f"{run.path.name} failed: {cause}" if cause else child.obituary()
-            print(printable(f"[{next(ended)}/{len(runs)}] {outcome}"), flush=True)
+            say(f"[{next(ended)}/{len(runs)}] {outcome}")
 
     async with Host.open() as host:
         await all_or_nothing(*(work(host) for _ in range(jobs)))

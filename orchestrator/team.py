@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -12,12 +12,11 @@ from ogmarl.concurrency import all_or_nothing, first_of
 from ogmarl.errors import BadInput, Failure
 from ogmarl.graph import Network
 from ogmarl.groups import find_groups
-from ogmarl.mqtt import action_topic, percept_topic, state_topic
+from ogmarl.mqtt import action_topic, percept_topic
 from ogmarl.names import ENV_SERVER, identity
 from ogmarl.spaces import Spaces
 from ogmarl.topology.schema import Invalid
 from ogmarl.v1 import control_pb2 as pb
-from ogmarl.v1.control_pb2_grpc import AgentStub, MemberStub
 from orchestrator.deployment import Deployment
 from orchestrator.peer import Peer
 from orchestrator.presence import Presence
@@ -37,7 +36,7 @@ class Team:
         self.server = Peer("the environment server", ENV_SERVER, deployment)
         self.agents = {name: Peer(name, identity(name), deployment) for name in run.topology.names}
         self.presence = Presence(self.agents, self._timeouts.rejoin)
-        self.steps, self.waits_for_reset = 0, False  # as the server last reported
+        self.steps, self.waits_for_reset, self._warning = 0, False, ""  # as the server last reported
         self.logged_steps = 0  # the latest in any agent's log as it joined
         self.pause = False
         self.equilibrium = b""  # under h-marl, the one in play, which an agent is given as it joins
@@ -51,14 +50,14 @@ class Team:
 
     @property
     def is_on_this_machine(self) -> bool:
-        return self._deployment.is_local and not any(agent.address for agent in self._run.topology.agents)
+        return self._deployment.is_local and not self._run.topology.has_addresses
 
     async def greet(self) -> dict[str, pb.Holdings]:
         """Wait until every member answers, saying for whom. Returns their checkpoints, by identity."""
         holdings: dict[str, pb.Holdings] = {}
 
         async def greet(peer: Peer) -> None:
-            holdings[peer.identity] = await peer.call(MemberStub, "Greet", self._greeting, SILENCE_SECONDS)
+            holdings[peer.identity] = await peer.call("Greet", self._greeting, SILENCE_SECONDS)
 
         await self._insist(self._peers, greet, self._timeouts.start)
         return holdings
@@ -78,8 +77,7 @@ class Team:
                 raise rpc.Unavailable(trouble)
 
         topology = self._run.topology
-        apart = topology.env_server.address or any(agent.address for agent in topology.agents)
-        patience = self._timeouts.start if apart or not topology.broker else LOCAL_BROKER_SECONDS
+        patience = self._timeouts.start if topology.has_addresses or not topology.broker else LOCAL_BROKER_SECONDS
         await self._insist(self._peers, connected, min(patience, self._timeouts.start))
 
     async def watch(self) -> None:
@@ -92,7 +90,7 @@ class Team:
             await asyncio.sleep(POLL_SECONDS)
         return self.presence.up
 
-    async def ask(self, name: str, stub: type, method: str, request: object) -> Any:
+    async def ask(self, name: str, method: str, request: object) -> Any:
         """Call an agent. Raises Unavailable if it cannot be reached, or turns absent in the meantime."""
 
         async def turns_absent() -> None:
@@ -100,16 +98,20 @@ class Team:
                 await asyncio.sleep(BEAT_SECONDS)
             raise rpc.Unavailable(f"{name} is absent")
 
-        return await first_of(self.agents[name].call(stub, method, request, self._timeouts.phase), turns_absent())
+        return await first_of(self.agents[name].call(method, request, self._timeouts.phase), turns_absent())
 
-    async def ask_server(self, stub: type, method: str, request: object) -> Any:
+    async def ask_each(self, method: str, requests: Mapping[str, object]) -> dict[str, Any]:
+        replies = await all_or_nothing(*(self.ask(name, method, request) for name, request in requests.items()))
+        return dict(zip(requests, replies, strict=True))
+
+    async def ask_server(self, method: str, request: object) -> Any:
         """Its calls can be repeated, and `watch` ends the run if it stays away."""
         topology = self._run.topology
         resets = max(1, topology.evaluate.episodes) * topology.env.physical
         deadline = time.monotonic() + self._timeouts.phase + min(resets * self._timeouts.reset, 1e8)
         while (left := deadline - time.monotonic()) > 0:
             with suppress(rpc.Unavailable):
-                return await self.server.call(stub, method, request, left)
+                return await self.server.call(method, request, left)
             await asyncio.sleep(BEAT_SECONDS)
         raise Failure(f"{self.server.name} did not finish {method} in {self._timeouts.phase:g} s (timeouts.phase)")
 
@@ -117,7 +119,7 @@ class Team:
         """Those that do not hear this leave by themselves, after `timeouts.orchestrator`."""
         farewell = pb.Farewell(failed=failed)
         joined = [peer for peer in self._peers if peer.pid]
-        await asyncio.gather(*(peer.call(MemberStub, "Finish", farewell, 2) for peer in joined), return_exceptions=True)
+        await asyncio.gather(*(peer.call("Finish", farewell, 2) for peer in joined), return_exceptions=True)
         await asyncio.gather(*(peer.close() for peer in self._peers))
 
     async def _insist(self, peers: list[Peer], attempt: Callable[[Peer], Awaitable[None]], patience: float) -> None:
@@ -149,7 +151,7 @@ class Team:
             while True:
                 await asyncio.sleep(2 * BEAT_SECONDS)
                 with suppress(rpc.Unavailable):
-                    await peer.call(MemberStub, "Heartbeat", pb.Roster(session=self._session), SILENCE_SECONDS)
+                    await peer.call("Heartbeat", pb.Roster(session=self._session), SILENCE_SECONDS)
 
         await first_of(all_or_nothing(*map(insist, peers)), complain(), *map(reassure, self._peers))
 
@@ -163,13 +165,13 @@ class Team:
             rollbacks=self._run.manifest.rollbacks,
             broker=self._deployment.broker,
             broker_password=self._deployment.passwords.get(peer.identity, ""),
-            keys={t: self._keys.setdefault(t, secrets.token_bytes(32)) for t in [*topics, state_topic(self._session)]},
+            keys={t: self._keys.setdefault(t, secrets.token_bytes(32)) for t in topics},
             spaces=self._spaces,
             equilibrium=b"" if is_server else self.equilibrium,
             origin=origin.id if origin and not is_server and peer.name in origin.agents else "",
             neighbours=[] if is_server else self.network.neighbours(peer.name),
         )
-        joined = await peer.call(MemberStub, "Join", settings, self._timeouts.start)
+        joined = await peer.call("Join", settings, self._timeouts.start)
         peer.pid, self.logged_steps = joined.pid, max(self.logged_steps, joined.steps)
         self._spaces |= joined.spaces
 
@@ -186,7 +188,7 @@ class Team:
         roster = pb.Roster(session=self._session, pause=self.pause, down=self.presence.troubles)
         roster.absent.extend(self.presence.absent(time.monotonic()))
         try:
-            health = await peer.call(MemberStub, "Heartbeat", roster, SILENCE_SECONDS)
+            health = await peer.call("Heartbeat", roster, SILENCE_SECONDS)
             if not health.joined and peer is self.server:
                 raise Failure(f"{peer.name} was restarted, and its episode is lost")
             if not health.joined:
@@ -196,7 +198,9 @@ class Team:
         if health.failure:
             raise Failure(f"{peer.name}: {health.failure}")
         if peer is self.server:
-            self.steps, self.waits_for_reset = health.steps, health.resetting
+            if health.warning != self._warning:
+                self._say(f"warning: {health.warning}")
+            self.steps, self.waits_for_reset, self._warning = health.steps, health.resetting, health.warning
         return str(health.broker_trouble)
 
     async def _watch_agent(self, peer: Peer) -> None:
@@ -211,7 +215,7 @@ class Team:
                 self._run.record_presence(peer.name, trouble, self.steps)
                 if self.equilibrium and not trouble:  # it may have missed one
                     with suppress(rpc.Unavailable):
-                        await peer.call(AgentStub, "Adopt", pb.Game(equilibrium=self.equilibrium), SILENCE_SECONDS)
+                        await peer.call("Adopt", pb.Game(equilibrium=self.equilibrium), SILENCE_SECONDS)
             if peer.identity in self._deployment.given_up:
                 self.presence.give_up(peer.name)
             await asyncio.sleep(BEAT_SECONDS / 5 if trouble else BEAT_SECONDS)

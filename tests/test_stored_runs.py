@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from ogmarl import load_policy
-from orchestrator.runfolder import FORMAT
+from ogmarl.manifest import FORMAT
 
 STORED = Path(__file__).with_name("stored_runs")
 

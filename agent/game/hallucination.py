@@ -8,7 +8,7 @@ import numpy as np
 from agent.experience import DISCOUNT
 from agent.model.joint import SplitWorld
 from agent.sac.learner import Batch, Sac
-from agent.simulation import LONGEST_REHEARSAL, REHEARSED_STEPS, Rehearsal, Simulation, survival
+from agent.simulation import LONGEST_REHEARSAL, REHEARSED_STEPS, Rehearsal, Simulation, surviving, unroll
 from agent.transitions import Transitions
 from ogmarl.arrays import Array
 from ogmarl.equilibrium import Equilibrium
@@ -121,17 +121,14 @@ class Hallucination(Simulation):
 
     def _play(self, joint: Joint) -> tuple[float, Array]:
         etas = np.repeat(self._etas, len(self._firsts), axis=0)
-        states, actions = [np.tile(self._firsts, (len(self._etas), 1))], []
-        for noise in self._noise:
-            actions.append(self._actions(joint, states[-1]))
-            states.append(self._step(states[-1], actions[-1], etas, noise))
-        before, after = np.concatenate(states[:-1]), np.concatenate(states[1:])
-        outcome = self._outcome(before, np.concatenate(actions), after, np.tile(etas, (self._horizon, 1)))
-        reward, ending = (values.reshape(self._horizon, -1) for values in outcome)
-        alive = survival(ending)
-        returns = (alive * reward).sum(0).reshape(len(self._etas), -1)
-        visited = np.column_stack([before, np.repeat(range(self._horizon), len(etas))])
-        return returns.max(0).mean(), visited[alive.ravel() > 0.05]
+
+        def step(time: int, state: Array) -> tuple[Array, Array]:
+            return (actions := self._actions(joint, state)), self._step(state, actions, etas, self._noise[time])
+
+        steps = unroll(np.tile(self._firsts, (len(self._etas), 1)), self._horizon, step)
+        rewards, taken = surviving(self._horizon, *self._outcome(*steps, np.tile(etas, (self._horizon, 1))))
+        visited = np.column_stack([steps[0], np.repeat(range(self._horizon), len(etas))])
+        return rewards.sum(0).reshape(len(self._etas), -1).max(0).mean(), visited[taken]
 
     def _actions(self, joint: Joint, state: Array, own: Array | None = None) -> Array:
         """Everyone's, side by side. An agent that has no policy takes the safe one."""

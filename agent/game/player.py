@@ -9,7 +9,7 @@ from agent.mind import WARM_SHARE, Mind
 from agent.model.joint import SplitWorld
 from agent.model.team import Team
 from agent.transitions import Transitions
-from ogmarl.arrays import Array, Arrays
+from ogmarl.arrays import Array, Arrays, as_array
 from ogmarl.codec import encode_array
 from ogmarl.equilibrium import Equilibrium
 from ogmarl.names import derive_seed
@@ -72,7 +72,7 @@ class Player(Mind):
         arrays = super().snapshot() | {"primed": np.array(self._primed)}
         if self._playing:
             episode, policy = self._playing
-            arrays |= {"episode": np.array(episode), "playing": np.frombuffer(policy.to_bytes(), np.uint8)}
+            arrays |= {"episode": np.array(episode), "playing": as_array(policy.to_bytes())}
         return arrays
 
     def restore(self, arrays: Arrays) -> None:

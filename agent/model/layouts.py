@@ -28,6 +28,10 @@ class Layout(ABC):
         self._topology, self._name, self._spaces, self._rewards = topology, name, spaces, rewards
         self._shipped = shipped_kernels(topology)
         self._pools: list[tuple[Group, Pool]] = []
+        self._add_pools(topology, name, spaces)
+
+    @abstractmethod
+    def _add_pools(self, topology: Topology, name: str, spaces: Mapping[str, Spaces]) -> None: ...
 
     @abstractmethod
     def fit(self, team: Team, own: Transitions, rng: Random) -> World:
@@ -59,10 +63,7 @@ class Layout(ABC):
 class Local(Layout):
     """Like agents pool all heads. A model-free agent has none, and keeps only the scales of its data."""
 
-    def __init__(
-        self, topology: Topology, name: str, spaces: Mapping[str, Spaces], rewards: Mapping[str, RewardFunction]
-    ) -> None:
-        super().__init__(topology, name, spaces, rewards)
+    def _add_pools(self, topology: Topology, name: str, spaces: Mapping[str, Spaces]) -> None:
         for group in find_groups(topology, spaces):
             self._add(group, () if topology.is_model_free else DEFAULT_KERNELS)
 
@@ -81,15 +82,12 @@ class Joint(Layout):
     A task's own reward kernel is over an agent's own part of the state, and there all agents pool the reward.
     """
 
-    def __init__(
-        self, topology: Topology, name: str, spaces: Mapping[str, Spaces], rewards: Mapping[str, RewardFunction]
-    ) -> None:
-        super().__init__(topology, name, spaces, rewards)
+    def _add_pools(self, topology: Topology, name: str, spaces: Mapping[str, Spaces]) -> None:
         alone = {agent: Group([agent], spaces[agent]) for agent in topology.names}
         self._movers = {agent: self._add(group, ["dynamics"]) for agent, group in alone.items()}
         self._columns: dict[str, list[int] | slice] = dict.fromkeys(alone, slice(None))
         paid = list(alone.values())
-        if "reward" in self._shipped and not rewards:
+        if "reward" in self._shipped and not self._rewards:
             self._columns = {agent: list(spaces[agent].moves) for agent in alone}
             state, columns = spaces[name].observation, self._columns[name]
             part = Space.box(state.low[columns], state.high[columns])
@@ -116,10 +114,7 @@ class Central(Layout):
     Each agent keeps its reward to itself.
     """
 
-    def __init__(
-        self, topology: Topology, name: str, spaces: Mapping[str, Spaces], rewards: Mapping[str, RewardFunction]
-    ) -> None:
-        super().__init__(topology, name, spaces, rewards)
+    def _add_pools(self, topology: Topology, name: str, spaces: Mapping[str, Spaces]) -> None:
         group = Group([name], logged_spaces(topology, name, spaces))
         (_, self._dynamics), (_, self._own) = self._add(group, ["dynamics"]), self._add(group, ["reward", "ending"])
         sizes = [spaces[agent].action.size for agent in topology.names[: topology.names.index(name) + 1]]
@@ -136,8 +131,5 @@ class Central(Layout):
         return SplitWorld(dynamics, own.spaces, Payer(payer, slice(None)))
 
 
-def new_layout(
-    topology: Topology, name: str, spaces: Mapping[str, Spaces], rewards: Mapping[str, RewardFunction]
-) -> Layout:
-    kind = Central if topology.is_game else Joint if topology.sees_state and not topology.is_model_free else Local
-    return kind(topology, name, spaces, rewards)
+def layout_of(topology: Topology) -> type[Local | Joint | Central]:
+    return Central if topology.is_game else Joint if topology.sees_state and not topology.is_model_free else Local

@@ -1,4 +1,4 @@
-"""What the built-in games share: every agent observes the whole state, and all finish together."""
+"""What the built-in tasks share: one state, rewards that are functions of it, and agents that finish together."""
 
 from abc import ABC, abstractmethod
 from copy import deepcopy
@@ -25,11 +25,16 @@ class ForTwo(Section):
 
 
 class Game(ParallelEnv[str, Array, Array], ABC):
-    def __init__(self, name: str, rewards: list[RewardFunction], state: Box, action: Box, horizon: int) -> None:
+    def __init__(
+        self, name: str, rewards: list[RewardFunction], state: Box, action: Box, horizon: int, sees: int = 0
+    ) -> None:
+        """Each agent observes the whole state, or else its own stretch of `sees` numbers."""
         self.metadata = {"name": name, "render_modes": []}
         self.possible_agents, self.rewards = numbered(len(rewards)), rewards
         self.state_space, self.horizon = state, horizon
-        self._action_spaces = {agent: deepcopy(action) for agent in self.possible_agents}
+        self._views = {name: slice(i * sees, (i + 1) * sees or None) for i, name in enumerate(self.possible_agents)}
+        seen = {name: Box(state.low[view], state.high[view], dtype=np.float64) for name, view in self._views.items()}
+        self.observation_spaces, self.action_spaces = dict(seen), {name: deepcopy(action) for name in seen}
         self._rng = np.random.default_rng(0)
 
     @abstractmethod
@@ -44,10 +49,10 @@ class Game(ParallelEnv[str, Array, Array], ABC):
         return {}
 
     def observation_space(self, agent: str) -> Any:
-        return self.state_space
+        return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> Any:
-        return self._action_spaces[agent]
+        return self.action_spaces[agent]
 
     def state(self) -> Array:
         return self._state.copy()
@@ -55,19 +60,22 @@ class Game(ParallelEnv[str, Array, Array], ABC):
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[Arrays, dict[str, Any]]:
         self._rng = self._rng if seed is None else np.random.default_rng(seed)
         self.agents, self._state, self._time = list(self.possible_agents), self.begin(self._rng), 0
-        return {name: self.state() for name in self.agents}, {name: {} for name in self.agents}
+        return self._observations(), {name: {} for name in self.agents}
 
     def step(self, actions: Arrays) -> tuple[Any, Any, Any, Any, Any]:
-        names, before, space = self.possible_agents, self._state, self.action_space(self.agents[0])
+        names, before, space = self.possible_agents, self._state, self.action_space(self.possible_agents[0])
         taken = np.clip([actions[name] for name in names], space.low, space.high)
         self._state, ended = self.advance(before, taken)
         self._time += 1
         over = self._time >= self.horizon
         self.agents = [] if ended or over else self.agents
         return (
-            {name: self.state() for name in names},
+            self._observations(),
             {n: self.rewards[i](before[None], taken[None, i], self._state[None]).item() for i, n in enumerate(names)},
             dict.fromkeys(names, ended),
             dict.fromkeys(names, over and not ended),
             {name: self.info(i) for i, name in enumerate(names)},
         )
+
+    def _observations(self) -> Arrays:
+        return {name: self._state[view].copy() for name, view in self._views.items()}

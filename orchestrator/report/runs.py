@@ -29,6 +29,11 @@ class Run:
         return bool(self.status["state"] == "finished")
 
     @property
+    def is_whole(self) -> bool:
+        """Whether it finished with every agent, so that its final figures are those of its settings."""
+        return self.is_finished and bool(self.rows) and self.rows[-1]["agents_up"] == len(self.topology.names)
+
+    @property
     def task(self) -> str:
         """Returns compare only between runs of one task."""
         return repr((self.topology.env, self.topology.names))

@@ -43,6 +43,8 @@ def write_report(
         for row in run.rows
     ]
     warnings = [_unfinished(run) for run in runs if not run.is_finished]
+    short = [run.name for run in runs if run.is_finished and run.rows and not run.is_whole]
+    warnings += [f"{name} ended without some of its agents, and is left out of the table." for name in short]
     warnings += [f"{damage}, and is left out." for run in runs for damage in run.damage]
     counted = {run for arm in arms for run in arm.runs}
     warnings += [
@@ -59,7 +61,7 @@ def chart(name: str, title: str, arms: Sequence[Arm], value: Value, up: Axis, ca
         return []
     first = min(min(line) for line in lines.values() if line)
     runs, guides = [run for arm in arms for run in arm.runs if run.evaluated], {}
-    optima = [best for run in runs if (best := _optimum(run.evaluated[0])) is not None]
+    optima = [best for run in runs if (best := run.evaluated[0]["optimal_return"]) is not None]
     if up is TEAM_RETURN and optima and len({run.task for run in runs}) == 1:
         guides["optimum"] = dict.fromkeys([first, max(ends)], Estimate(Estimate.of(optima).mean, 0))
     svg = pictures.curves(title, lines, Axis("real steps", log=first > 0 and max(ends) > 4 * min(ends)), up, guides)
@@ -77,16 +79,12 @@ def percentage(name: str) -> Value:
 def regret_chart(name: str, title: str, arms: Sequence[Arm]) -> list[Figure]:
     firsts = [run.evaluated[0] for arm in arms for run in arm.runs if run.evaluated]
     best = "the highest return in these runs, since the optimum is not known"
-    if all(_optimum(row) is not None for row in firsts):
+    if all(row["optimal_return"] is not None for row in firsts):
         best = "the optimum"
     elif all("agent_regrets" in row for row in firsts):
         best = "their best responses in the true game"
     caption = f"What the evaluated policies fell short of {best}, summed over episodes from the first evaluation on."
     return chart(name, title, arms, key("regret"), Axis("the team's cumulative regret", includes=(0,)), caption)
-
-
-def _optimum(row: Row) -> float | None:
-    return row.get("optimal_return")
 
 
 def _counted(runs: Sequence[Run]) -> str:
@@ -101,7 +99,7 @@ def _unfinished(run: Run) -> str:
 
 
 def outcome(arm: Arm) -> dict[str, object]:
-    finished = [run for run in arm.runs if run.is_finished and run.rows]
+    finished = [run for run in arm.runs if run.is_whole]
 
     def last(value: Value) -> object:
         values = [found for run in finished if (found := value(run.rows[-1])) is not None]

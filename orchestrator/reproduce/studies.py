@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ogmarl.errors import BadInput, printable
+from ogmarl.errors import BadInput, say
 from ogmarl.topology.schema import suggest
 from orchestrator import sweep
 from orchestrator.report import pictures
@@ -108,7 +108,7 @@ def reproduce(name: str, out: Path, seeds: Sequence[int], overrides: Sequence[st
             raise BadInput("--set: consensus has no topology to override")
         sweep.check_out(out)
         print("This takes a few seconds.", flush=True)
-        print(printable(f"Report: {consensus.write(seeds, out)}"))
+        say(f"Report: {consensus.write(seeds, out)}")
         return
     if not (study := STUDIES.get(name.lower())):
         raise BadInput(f"there is no study {name!r}; {suggest(name, ['consensus', *STUDIES])}")

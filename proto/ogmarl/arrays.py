@@ -2,10 +2,16 @@
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Arrays = dict[str, Array]
+
+
+def as_array(data: bytes) -> Array:
+    """To be saved among other arrays. `bytes` is the inverse."""
+    return np.frombuffer(data, np.uint8)
 
 
 def nested(prefix: str, arrays: Arrays) -> Arrays:

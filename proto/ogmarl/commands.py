@@ -9,7 +9,7 @@ import typer
 from ogmarl.errors import reported
 
 TopologyPath = Annotated[Path, typer.Argument(help="The topology file.", show_default=False)]
-State = Annotated[Path, typer.Option(help="The folder for this process's logs and checkpoints.")]
+State = Annotated[Path | None, typer.Option(help="For logs and checkpoints. By default, state/ beside the topology.")]
 Listen = Annotated[
     str | None, typer.Option(metavar="HOST:PORT", help="Where to listen, if not on the topology's address.")
 ]
@@ -37,8 +37,8 @@ def new_app(description: str) -> typer.Typer:
     return app
 
 
-def run_standalone(role: str, topology: Path, name: str | None, state: Path, listen: str | None) -> None:
+def run_standalone(role: str, topology: Path, name: str | None, state: Path | None, listen: str | None) -> None:
     from ogmarl.launch import load_role, standalone
 
-    launch = standalone(topology, name, state, listen)
+    launch = standalone(topology, name, state or topology.parent / "state", listen)
     load_role(role)(launch, lambda port: None)

@@ -49,7 +49,7 @@ def _load(path: Path) -> Arrays:
                 arrays[name] = values.reshape(len(values), math.prod(values.shape[1:]))
     except OSError as error:
         raise BadInput(error.strerror or str(error)) from None
-    except (zipfile.BadZipFile, zlib.error, ValueError, TypeError, EOFError, MemoryError) as error:
+    except (zipfile.BadZipFile, zlib.error, ValueError, TypeError, EOFError, MemoryError, RuntimeError) as error:
         raise BadInput(f"{place} ({error})") from None
     return arrays
 

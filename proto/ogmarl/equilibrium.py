@@ -8,7 +8,7 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
-from ogmarl.arrays import Array
+from ogmarl.arrays import Array, as_array
 from ogmarl.names import derive_seed
 from ogmarl.policy import Policy
 
@@ -41,7 +41,7 @@ class Equilibrium:
             for agent, population in enumerate(self.populations.values())
             for i, policy in enumerate(population)
         }
-        tensors: dict[str, Array] = {key: np.frombuffer(blob, np.uint8) for key, blob in blobs.items()}
+        tensors: dict[str, Array] = {key: as_array(blob) for key, blob in blobs.items()}
         return safetensors.numpy.save(tensors | {"profiles": self.profiles.copy(), "weights": self.weights.copy()})
 
     @classmethod

@@ -30,6 +30,10 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
 
 
+def say(text: str) -> None:
+    print(printable(text), flush=True)
+
+
 @contextmanager
 def reported() -> Iterator[None]:
     """Turn a failure into a message and an exit status, with no traceback."""

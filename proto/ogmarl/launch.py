@@ -14,7 +14,7 @@ from ogmarl.topology.schema import Topology, split_address, suggest
 from ogmarl.topology.source import Source
 from ogmarl.topology.validate import addresses, validate
 
-SAFE_STOP_SECONDS = 15
+SAFE_STOP_SECONDS = 20
 Ready = Callable[[Any], None]  # how a process tells its launcher its port, or its findings
 
 

@@ -16,7 +16,7 @@ from pydantic import ValidationError
 from ogmarl import rpc
 from ogmarl.arrays import Arrays
 from ogmarl.concurrency import ending_signals
-from ogmarl.errors import BadInput, Failure
+from ogmarl.errors import BadInput, Failure, printable
 from ogmarl.launch import Launch, Ready
 from ogmarl.mqtt import Connection
 from ogmarl.storage import Checkpoints, write_atomically
@@ -41,7 +41,7 @@ def fixed_settings(topology: Topology) -> dict[str, object]:
         "env.physical": topology.env.physical,
         "action_filter": topology.action_filter,
         "agents[].data": topology.data,
-        "model.reward": topology.model.reward if ":" in topology.model.reward else "learned or known",
+        "model.reward": topology.model.function or "learned or known",
     }
 
 
@@ -73,7 +73,7 @@ class Member(ABC):
 
     @abstractmethod
     async def leave(self) -> None:
-        """Save and release what the session holds."""
+        """Save and release whatever a session, or an unfinished `enter`, holds."""
 
     def hear(self, roster: pb.Roster) -> pb.Health:
         """Act on a heartbeat, and answer with what only this kind of member knows."""
@@ -87,7 +87,7 @@ class Member(ABC):
                 await work
             except Exception as error:
                 log.error("%s", error, exc_info=not isinstance(error, Failure))
-                self.failure = str(error) or repr(error)
+                self.failure = printable(str(error) or repr(error))
 
         self._tasks = [*(task for task in self._tasks if not task.done()), asyncio.create_task(watched())]
         return self._tasks[-1]
@@ -186,13 +186,12 @@ class Member(ABC):
         return theirs
 
     async def _end_session(self) -> None:
-        had_session, self.session = bool(self.session), ""
+        self.session = ""
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
         self._tasks.clear()
-        if had_session:
-            await self.leave()
+        await self.leave()
 
     async def _watch_orchestrator(self) -> None:
         while time.monotonic() - self._heard < (patience := self.topology.timeouts.orchestrator):

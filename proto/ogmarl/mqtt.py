@@ -35,10 +35,6 @@ def action_topic(session: str, identity: str) -> str:
     return f"ogmarl/{session}/{identity}/action"
 
 
-def state_topic(session: str) -> str:
-    return f"ogmarl/{session}/state"
-
-
 class Seals:
     """A broker's other listeners and clients are beyond our ACL, so each topic has a key of its own."""
 
@@ -79,7 +75,8 @@ class Connection:
         while True:
             try:
                 async with self._new_client() as client:  # a reused client reports a refused login as success
-                    await client.subscribe([(topic, 0) for topic in topics])
+                    if 0x80 in await client.subscribe([(topic, 0) for topic in topics]):
+                        raise aiomqtt.MqttError("it refused a subscription; see its ACL")
                     self._client, self.trouble = client, ""
                     async for message in client.messages:
                         try:
@@ -89,6 +86,8 @@ class Connection:
                             log.warning("refused: %s", error)
             except aiomqtt.MqttError as error:
                 trouble = f"cannot reach the broker {self._settings.broker}: {error}"
+                if self._settings.broker.startswith("mqtts") and "timed out" in trouble:
+                    trouble += " (as it also does if the broker refuses this certificate; see its log)"
                 if trouble != self.trouble:
                     log.warning("%s", trouble)
                 self.trouble = trouble

@@ -7,7 +7,7 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
-from ogmarl.arrays import Array
+from ogmarl.arrays import Array, as_array
 from ogmarl.filters import UNFILTERED, ActionFilter
 from ogmarl.spaces import Spaces
 
@@ -66,12 +66,12 @@ class Policy:
     def to_bytes(self) -> bytes:
         tensors = {
             "format": np.array([FORMAT]),
-            "spaces": np.frombuffer(self.spaces.model_dump_json().encode(), np.uint8),
+            "spaces": as_array(self.spaces.model_dump_json().encode()),
             **vars(self.encoder),
             **{f"layer.{i}": layer for i, layer in enumerate(self.layers)},
         }
         if self.filter.name:
-            tensors["filter"] = np.frombuffer(self.filter.name.encode(), np.uint8)
+            tensors["filter"] = as_array(self.filter.name.encode())
         return safetensors.numpy.save({key: np.ascontiguousarray(value) for key, value in tensors.items()})
 
     @classmethod

@@ -62,6 +62,8 @@ def beside(folder: Path) -> Iterator[None]:
 def load_callable(reference: str, folder: Path) -> Any:
     with users_code(f"importing {reference}", BadInput), beside(folder):
         module, _, name = reference.partition(":")
+        if (file := folder / f"{module}.py").exists() and getattr(sys.modules.get(module), "__file__", "") != str(file):
+            sys.modules.pop(module, None)  # another folder's module of that name
         importlib.import_module(module)
         try:
             found = resolve_name(reference)

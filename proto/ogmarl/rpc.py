@@ -8,7 +8,7 @@ import grpc
 
 from ogmarl import limits
 from ogmarl.credentials import Bundle
-from ogmarl.errors import BadInput, BadPeer, Failure
+from ogmarl.errors import BadInput, BadPeer, Failure, printable
 from ogmarl.names import ORCHESTRATOR
 
 PROTOCOL = 2
@@ -73,7 +73,7 @@ def caller(context: Context) -> str:
 
 
 async def refuse(context: Context, error: Failure) -> None:
-    details = str(error)
+    details = printable(str(error))  # gRPC sends no status at all for text that is not UTF-8
     if len(details) > LONGEST_DETAILS:
         details = f"{details[:500]}\n...\n{details[-LONGEST_DETAILS + 500 :]}"
     await context.abort(STATUSES.get(type(error), grpc.StatusCode.ABORTED), details)

@@ -1,6 +1,5 @@
 """Where a run folder keeps its policies, and opening them. Needs no torch."""
 
-import json
 import operator
 import os
 from collections.abc import Callable
@@ -11,6 +10,7 @@ from typing import Any
 from ogmarl.equilibrium import Equilibrium
 from ogmarl.errors import BadInput
 from ogmarl.filters import ActionFilter
+from ogmarl.manifest import Manifest
 from ogmarl.names import slug
 from ogmarl.policy import Policy
 
@@ -34,10 +34,11 @@ def load_policy(
         return replace(policy, filter=ActionFilter(policy.filter.name or "action_filter", action_filter))
     if not policy.filter.name:
         return policy
-    manifest = Path(run) / "run.json"
-    folder = Path(json.loads(manifest.read_bytes())["source"]).parent if manifest.exists() else Path(run)
     try:
-        return replace(policy, filter=ActionFilter.load(policy.filter.name, folder))
+        manifest = Manifest.read(Path(run))
+        if manifest.action_filter != policy.filter.name:  # the policy's bytes came over the network
+            raise BadInput(f"the run does not name {policy.filter.name}")
+        return replace(policy, filter=ActionFilter.load(manifest.action_filter, manifest.source.parent))
     except BadInput as error:
         raise BadInput(f"the policy needs its action filter, or that function as action_filter=; {error}") from None
 

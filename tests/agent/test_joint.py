@@ -26,7 +26,7 @@ def joint_worlds(actions, reward="known", **options):
 
     def fit(i, team):
         name = topology.names[i]
-        paid = environment.raw.options.reward(i, actions[:, i], following.reshape(actions.shape))
+        paid = environment.raw.options.reward(i)(None, actions[:, i], following)
         log = transitions(spaces[name], states, actions[:, i], following, paid)
         return new_layout(topology, name, spaces, rewards).fit(team, log, lambda head: derive_rng(0, head))
 

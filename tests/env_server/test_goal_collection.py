@@ -48,7 +48,7 @@ def test_an_exclusive_goal_pays_only_the_nearest_agent_within_its_radius():
     positions = np.array([[[2.3, -5], [2, -5.1], [-2, 0.6], [6, 0], [6, 0]]])
 
     def rewards(**options):
-        return [GoalCollection(**options).options.reward(i, np.zeros((1, 2)), positions).item() for i in range(5)]
+        return [GoalCollection(**options).options.reward(i)(None, np.zeros((1, 2)), positions).item() for i in range(5)]
 
     assert rewards() == [1, 1, 0, 0.5, 0.5]
     assert rewards(exclusive=True) == [0, 1, 0, 0.5, 0]

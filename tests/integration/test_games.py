@@ -18,7 +18,7 @@ def test_two_firms_with_unequal_margins_find_the_equilibrium(commands):
     assert "Equilibrium gap" in (commands.folder / "run/report.html").read_text()
 
     commands.orchestrator("export", "run", "--draw", "3")
-    session = onnxruntime.InferenceSession(commands.folder / "run/onnx/agent_1.onnx")
+    session = onnxruntime.InferenceSession(commands.folder / "run/onnx/agent_1.draw-3.onnx")
     assert session.run(None, {"observation": np.zeros((1, 2))})[0].item() == pytest.approx(quantities[1], abs=1e-5)
 
 

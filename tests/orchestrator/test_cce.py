@@ -42,7 +42,10 @@ def searched(game, players, before=None, cycles=1):
     def choices(joint):
         return [round(joint[name].act(np.zeros(1)).item()) if name in joint else 0 for name in topology.names]
 
-    async def ask(name, method, request):
+    async def ask(method, requests):
+        return {name: answer(name, method, request) for name, request in requests.items()}
+
+    def answer(name, method, request):
         i, against = topology.names.index(name), Equilibrium.from_bytes(request.equilibrium)
         assert all(len(population) <= 5 for population in against.populations.values())
         if method == "Value":

@@ -11,7 +11,7 @@ from orchestrator.schedule import cycle_ends
 def test_cycles_end_with_the_run_and_are_few(steps):
     ends = cycle_ends(steps)
     assert ends[-1] == steps
-    assert (np.diff(ends, prepend=0) > 0).all()
+    assert (np.diff(ends, prepend=0) >= min(10, steps)).all()
     assert len(ends) <= 5 + 15 * np.log10(steps)
 
 

@@ -16,8 +16,7 @@ def _known_reward(topology: Topology, index: int) -> RewardFunction:
     options = Options.model_validate(topology.env.options)
     if options.exclusive and not topology.sees_state:
         raise Invalid(("model", "reward"), "exclusive goals pay by where teammates are; set model.layout: joint")
-    index = index if topology.sees_state else 0
-    return lambda _, action, following: options.reward(index, action, following.reshape(len(action), -1, 2))
+    return options.reward(index if topology.sees_state else 0)
 
 
 def _scene(env: GoalCollection) -> Scene:

@@ -211,6 +211,11 @@ class Model(Section):
     moves: dict[Name, list[Index]] | None = None
     points: Whole = Field(256, ge=1, le=limits.INDUCING_POINTS)
 
+    @property
+    def function(self) -> str:
+        """The user's reward function, if there is one."""
+        return self.reward if ":" in self.reward else ""
+
 
 class PolicySettings(Section):
     width: Whole = Field(64, ge=2, le=limits.POLICY_WIDTH)
@@ -303,6 +308,10 @@ class Topology(Section):
     @property
     def names(self) -> list[str]:
         return [agent.name for agent in self.agents]
+
+    @property
+    def has_addresses(self) -> bool:
+        return bool(self.env_server.address or any(agent.address for agent in self.agents))
 
     @property
     def data(self) -> dict[str, str]:

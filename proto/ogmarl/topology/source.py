@@ -18,6 +18,12 @@ TOO_DEEP = f"nested more than {limits.NESTING} levels deep"
 TEXT = "tag:yaml.org,2002:str"  # an agent called 007 is not agent 7
 
 
+def _parser() -> YAML:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.max_depth = limits.NESTING
+    return yaml
+
+
 def _folded(location: Location) -> Location:
     return tuple(part.lower() if isinstance(part, str) else part for part in location)
 
@@ -28,10 +34,9 @@ def _is_name(location: Location) -> bool:
 
 def split_values(text: str, place: str) -> list[str]:
     """Values between commas, as they were typed. One may be a list or a mapping, with commas of its own."""
-    listed, yaml = f"[{text}]", YAML(typ="safe", pure=True)
-    yaml.max_depth = limits.NESTING
+    listed = f"[{text}]"
     try:
-        root = yaml.compose(listed)
+        root = _parser().compose(listed)
     except YAMLError:
         root = None
     if not isinstance(root, SequenceNode):
@@ -71,8 +76,7 @@ class Source:
         return BadInput(f"{self._places.get(known, f'{self.path}:1')}: {key}{key and ': '}{message}")
 
     def _parse(self, text: bytes | str, location: Location, place: str | None) -> Any:
-        yaml = YAML(typ="safe", pure=True)
-        yaml.max_depth = limits.NESTING
+        yaml = _parser()
         try:
             root = yaml.compose(text)
             if root is None:
@@ -85,8 +89,8 @@ class Source:
             cause = TOO_DEEP if isinstance(error, MaxDepthExceededError) else cause
             hint = " (indent with spaces, not tabs)" if "'\\t'" in cause else ""
             raise BadInput(f"{place or f'{self.path}:{line}'}: {cause}{hint}") from None
-        except (YAMLError, ValueError, TypeError, KeyError, AssertionError) as error:
-            raise BadInput(f"{place or self.path}: not YAML in UTF-8: {str(error).splitlines()[0]}") from None
+        except (YAMLError, ValueError, TypeError, LookupError, OverflowError, AssertionError) as error:
+            raise BadInput(f"{place or self.path}: not YAML in UTF-8: {str(error).partition(chr(10))[0]}") from None
 
     def _survey(self, node: Any, location: Location, place: str | None) -> None:
         """Record each key's line, and refuse what is too large or could be misread."""
@@ -114,7 +118,7 @@ class Source:
                 self._survey(value, inner, place)
         elif _is_name(_folded(location)) and node.tag.endswith((":int", ":float", ":bool", ":timestamp")):
             node.tag = TEXT
-        elif node.tag.endswith(":float") and math.isnan(YAML(typ="safe").constructor.construct_yaml_float(node)):
+        elif node.tag.endswith(":float") and math.isnan(_parser().constructor.construct_yaml_float(node)):
             raise self.error(location, "NaN is not allowed")
         elif "options" in _folded(location) and not node.style and node.value.lower() in ("yes", "no", "on", "off"):
             raise self.error(location, f"{node.value} is ambiguous; write true or false, or quote it for text")

@@ -389,6 +389,7 @@ class Health(_message.Message):
     FAILURE_FIELD_NUMBER: _builtins.int
     STEPS_FIELD_NUMBER: _builtins.int
     RESETTING_FIELD_NUMBER: _builtins.int
+    WARNING_FIELD_NUMBER: _builtins.int
     joined: _builtins.bool
     """to this session"""
     broker_trouble: _builtins.str
@@ -399,6 +400,8 @@ class Health(_message.Message):
     """from the environment server,"""
     resetting: _builtins.bool
     """as is this: a physical environment waits for its reset"""
+    warning: _builtins.str
+    """and this, for the user"""
     def __init__(
         self,
         *,
@@ -407,10 +410,11 @@ class Health(_message.Message):
         failure: _builtins.str = ...,
         steps: _builtins.int = ...,
         resetting: _builtins.bool = ...,
+        warning: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["broker_trouble", b"broker_trouble", "failure", b"failure", "joined", b"joined", "resetting", b"resetting", "steps", b"steps"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["broker_trouble", b"broker_trouble", "failure", b"failure", "joined", b"joined", "resetting", b"resetting", "steps", b"steps", "warning", b"warning"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -42,7 +42,7 @@ class Percept(_message.Message):
     """present if the agent is to act"""
     @_builtins.property
     def unlogged(self) -> _containers.RepeatedCompositeFieldContainer[Global___Transition]:
-        """the step before; on a clock, also earlier ones that went unanswered"""
+        """the step before; in a live world, also earlier ones that went unanswered"""
 
     def __init__(
         self,
@@ -140,33 +140,3 @@ class Action(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Action: _TypeAlias = Action  # noqa: Y015
-
-@_typing.final
-class State(_message.Message):
-    """Server to the team, on ogmarl/SESSION/state, if the environment has a state()."""
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    SESSION_FIELD_NUMBER: _builtins.int
-    EPISODE_FIELD_NUMBER: _builtins.int
-    STEP_FIELD_NUMBER: _builtins.int
-    STATE_FIELD_NUMBER: _builtins.int
-    session: _builtins.str
-    episode: _builtins.int
-    step: _builtins.int
-    state: _builtins.bytes
-    def __init__(
-        self,
-        *,
-        session: _builtins.str = ...,
-        episode: _builtins.int = ...,
-        step: _builtins.int = ...,
-        state: _builtins.bytes = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["episode", b"episode", "session", b"session", "state", b"state", "step", b"step"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___State: _TypeAlias = State  # noqa: Y015
