@@ -31,6 +31,7 @@ def new_app(description: str) -> typer.Typer:
             os.environ.setdefault(name, "1")  # several default thread pools throttle each other
         os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(2 << 20))  # glibc then gives freed matrices back
         os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(8 << 20))
+        os.environ.setdefault("MALLOC_ARENA_MAX", "1")  # or each thread would keep its own freed megabytes
         os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # we report its failures in our own words
         context.with_resource(reported())
 

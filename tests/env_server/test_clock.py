@@ -1,11 +1,13 @@
 import threading
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from env_server.clock import Clock
 from env_server.environment import Environment
 from env_server.episodes import Episodes
+from ogmarl.concurrency import Worker
 from tests.support import lab
 from tests.support.commands import wait_until
 from tests.support.teams import topology_of
@@ -32,3 +34,24 @@ def test_on_a_clock_a_fleet_goes_on_while_one_copy_waits_for_its_reset():
     person.set()
     wait_until(lambda: len(episodes.observe()) == 2, "the reset")
     assert {name: each.time for name, each in episodes.step({}).items()} == {"agent_0": 3, "agent_1": 0}
+
+
+def test_a_copy_that_hangs_neither_keeps_the_safe_action_from_the_others_nor_undoes_it():
+    topology = topology_of(3, env={"id": "lab:Slider", "period": 1})
+    environment, held, link = Environment(topology, Path(lab.__file__).parent), {}, threading.Event()
+    environment.reset(0)
+    for name, copy in environment.raw.copies.items():
+
+        def step(action, name=name, step=copy.step):
+            held[name] = action.item()
+            assert name != "agent_1" or link.wait(60)
+            return step(action)
+
+        copy.step = step
+    stuck = Worker().submit(lambda: environment.step(dict.fromkeys(topology.names, np.ones(1))))
+    wait_until(lambda: "agent_1" in held, "the step to hang")
+    Worker().submit(environment.rest)
+    wait_until(lambda: held == dict.fromkeys(topology.names, 0), "the safe action")
+    link.set()
+    assert "the run has ended" in str(stuck.exception(60))
+    assert held["agent_2"] == 0

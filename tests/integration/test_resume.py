@@ -35,9 +35,10 @@ def test_sigkill_in_any_phase_and_a_damaged_checkpoint_change_no_return(commands
     assert "already finished" in commands.orchestrator("resume", "run")
 
 
-def test_ctrl_c_and_stop_keep_every_step_taken(commands, uninterrupted):
-    run = commands.with_environments().start("orchestrator", "run", commands.topology(**KEYS), "--out", "run")
-    taken = commands.reach(26, phase="collect")["steps"]
+def test_ctrl_c_and_stop_keep_every_step_taken(commands, hold, uninterrupted):
+    crawling = {"id": "lab:Slider", "options": {"noise": 0.05, "delay": 0.2, "hold": "hold"}}
+    run = commands.start("orchestrator", "run", commands.topology(**KEYS | {"env": crawling}), "--out", "run")
+    taken = commands.reach(1, phase="collect")["steps"]
     run.send_signal(signal.SIGINT)
     assert "Go on with: orchestrator resume run" in run.finish(130)
     saved = commands.status()["steps"]
@@ -50,6 +51,7 @@ def test_ctrl_c_and_stop_keep_every_step_taken(commands, uninterrupted):
     status = json.loads(commands.orchestrator("status", "run", "--json"))
     assert status["agents"] == [{"name": f"agent_{i}", "up": False, "pid": None} for i in range(2)]
 
+    hold.unlink()
     commands.orchestrator("resume", "run")
     assert commands.returns() == uninterrupted
 

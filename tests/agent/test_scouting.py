@@ -1,0 +1,44 @@
+from pathlib import Path
+
+import numpy as np
+
+from agent.imagination import Imagination
+from agent.learner import Learner
+from agent.model.team import Alone
+from agent.scouting import plan_route
+from agent.trimming import trim
+from env_server.environment import Environment
+from ogmarl.policy import Encoder, Policy
+from ogmarl.rewards import known_rewards
+from tests.support.teams import topology_of, transitions
+
+
+def imagined(reward):
+    """After random steps all over goal-collection's left half. The log begins and ends at (−4, 0)."""
+    topology, rng = topology_of(1, model={"reward": reward}), np.random.default_rng(0)
+    spaces = Environment(topology, Path()).spaces
+    x, action = rng.uniform([-9, -9], [-2, 9], (600, 2)), rng.uniform(-1, 1, (600, 2))
+    x[0], x[-1] = (-4, 0), (-4, 0) - action[-1]
+    own = transitions(spaces["agent_0"], x, action, x + action, rng.normal(0, 0.01, 600) - np.abs(action).sum(1))
+    own.time[:] = range(600)
+    learner = Learner(topology, "agent_0", spaces, known_rewards(topology, Path(), spaces))
+    learner.fit(Alone(), own, 600)
+    return Imagination(learner._fitted[0], own, topology.policy, rng)
+
+
+def test_a_route_leaves_the_known_places_and_visits_none_twice():
+    places = np.array([-4, 0]) + plan_route(imagined("learned"), 49).cumsum(0)
+    assert (places[10:, 0] > -1).mean() > 0.8
+    assert len(np.unique(np.round(places / 0.5), axis=0)) > 44
+
+
+def test_trimming_stops_a_policy_at_the_near_edge_of_its_goal():
+    imagination = imagined("known")
+    encoder = Encoder(np.array([-2.0, 0]), np.ones(2), np.zeros((2, 0)), np.zeros(0))
+    policy = Policy(imagination.world.spaces, encoder, (np.float32([[-0.5, 0], [0, -0.5], [0, 0]]),))
+    trimmed, x = trim(policy, before := imagination.rehearse(policy), imagination), np.array([-4.0, 0])
+    for _ in range(50):
+        x += trimmed(x)
+    assert imagination.rehearse(trimmed).from_beginnings > before.from_beginnings
+    assert 0.1 < np.linalg.norm(x - [-2, 0]) < 0.5
+    assert x[0] < -2
