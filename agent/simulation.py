@@ -54,7 +54,7 @@ def surviving(steps: int, reward: Array, ending: Array) -> tuple[Array, Array]:
 
 
 class Simulation(Experience, ABC):
-    _best = -np.inf  # of the imagined rewards among the data
+    _good: float | None = None  # a reward that only a tenth of the imagined steps among the data pass
 
     @abstractmethod
     def batch(self, size: int, encoder: Encoder, sac: Sac, visited: Array, bonus: float) -> Batch:
@@ -77,16 +77,17 @@ class Simulation(Experience, ABC):
     def _cautious(self, world: World, observation: Array, action: Array, following: Array, reward: Array) -> Array:
         """The reward, in its own units, for a policy that must not chase prizes that the model has made up.
 
-        With only logs to learn from, a step away from the data pays less than the best one among them. So a policy
+        With only logs to learn from, a step away from the data pays less than a good one among them. So a policy
         follows a trend out of the data only if it can stay nowhere good within them, and the dynamics are sure.
         """
         scale, doubt = self._reward_scale, world.doubt(observation, action, following)
         cautious: Array = reward - scale * (CAUTION * doubt / scale) ** 2
         if (trust := world.trust(observation, action)) is None:
             return cautious
-        self._best = cautious[trust == 1].max(initial=self._best)
-        excess = (reward - 2 * doubt - (best := max(self._best, self._reward_centre))) / scale
+        if self._good is None:
+            self._good = float(np.quantile(np.append(cautious[trust == 1], self._reward_centre), 0.9))
+        excess = (reward - 2 * doubt - self._good) / scale
         unsure = (world.step_doubt(observation, action) * reciprocal(world.moments.deviation["dynamics"])).max(1)
         away = np.where(excess > 0, STRAYING / 2 * np.tanh(excess), excess) - STRAYING - (CAUTION * unsure) ** 2
-        wary: Array = trust * cautious + (1 - trust) * (best + scale * np.maximum(away, -WORST))
+        wary: Array = trust * cautious + (1 - trust) * (self._good + scale * np.maximum(away, -WORST))
         return wary

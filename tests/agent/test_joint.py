@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent.coordination import adopted
-from agent.model.layouts import new_layout
+from agent.model.layouts import layout_of
 from agent.model.team import share_bytes
 from env_server.environment import Environment
 from ogmarl.names import derive_rng
@@ -28,7 +28,7 @@ def joint_worlds(actions, reward="known", **options):
         name = topology.names[i]
         paid = environment.raw.options.reward(i)(None, actions[:, i], following)
         log = transitions(spaces[name], states, actions[:, i], following, paid)
-        return new_layout(topology, name, spaces, rewards).fit(team, log, lambda head: derive_rng(0, head))
+        return layout_of(topology)(topology, name, spaces, rewards).fit(team, log, lambda head: derive_rng(0, head))
 
     return run_team(topology, fit), states, following
 

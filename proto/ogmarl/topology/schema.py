@@ -283,9 +283,13 @@ def _team(agents: Any) -> Any:
     return agents if isinstance(agents, list) else numbered(count)
 
 
+def _or_a_count(schema: dict[str, Any]) -> None:
+    schema["type"] = ["array", "integer"]
+
+
 class Topology(Section):
     env: Env
-    agents: Annotated[list[Agent], BeforeValidator(_team, json_schema_input_type=int | list[Agent])]
+    agents: Annotated[list[Agent], BeforeValidator(_team), Field(json_schema_extra=_or_a_count)]
     graph: Graph
     algorithm: Annotated[Literal["og-marl", "mb-marl", "sac", "h-marl"], _folded] = "og-marl"
     seed: Whole = Field(0, ge=0, lt=2**63)
