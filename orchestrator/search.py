@@ -17,6 +17,7 @@ from orchestrator.cce import best_cce, gains
 Ask = Callable[[str, Mapping[str, pb.Game]], Awaitable[dict[str, Any]]]  # a method, and each agent's request
 Populations = Mapping[str, Sequence[Policy]]
 MOST_ROUNDS = {False: 2, True: 5}  # of best responses, by whether the cycle is the last
+PATIENT_ROUNDS = 2  # of the last cycle. One response that finds nothing says little.
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Search:
             if max(table.shape[1:]) >= self._topology.equilibrium.population:
                 populations, table = self._pruned(populations, table)
             distribution = best_cce(table)
-            patient = self._is_last and round_ == 0
+            patient = self._is_last and round_ < PATIENT_ROUNDS
             responses = await self._responses(self._players, _mixed(populations, distribution), patient)
             new = [
                 n for n, policy in responses.items() if policy.to_bytes() not in map(Policy.to_bytes, populations[n])
@@ -55,9 +56,9 @@ class Search:
             distribution = np.pad(distribution, [(0, name in new) for name in populations])
             gaps = np.maximum(gains(table, distribution), 0)
             tried.append(((gaps / tolerances).max(), _mixed(populations, distribution), gaps))
-            if tried[-1][0] <= 1:
+            if tried[-1][0] <= 1 and not (self._is_last and round_ + 1 < PATIENT_ROUNDS):
                 break
-        _, equilibrium, gaps = min(tried, key=lambda each: each[0])
+        _, equilibrium, gaps = min(reversed(tried), key=lambda each: each[0])
         by_name = dict(zip(populations, gaps.tolist(), strict=True))
         return Found(equilibrium, {name: by_name[name] for name in self._players}, self._updates)
 

@@ -26,12 +26,12 @@ def encode_schedules(plan: Plan, names: list[str]) -> dict[str, control_pb2.Sche
     """Each agent's part in a plan."""
     schedules = [control_pb2.Schedule(scale=plan.scale, length=len(plan.rounds)) for _ in names]
     for number, round_ in enumerate(plan.rounds):
-        links = round_.links.tocoo()
+        links = round_.links
         parts = {
             agent: schedules[agent].rounds.add(number=number, own=round_.own[agent], previous=round_.previous)
-            for agent in np.union1d(round_.changed, links.col).tolist()
+            for agent in np.union1d(round_.changed, links.senders).tolist()
         }
-        for receiver, sender, weight in zip(links.row.tolist(), links.col.tolist(), links.data, strict=True):
+        for receiver, sender, weight in zip(links.receivers, links.senders, links.weights, strict=True):
             parts[sender].send.append(names[receiver])
-            parts[receiver].receive[names[sender]] = weight
+            parts[receiver].receive[names[sender]] = round_.gain * weight
     return dict(zip(names, schedules, strict=True))

@@ -1,5 +1,6 @@
 """What the three commands share. Heavy imports wait until a command runs, so that `--help` is instant."""
 
+import gc
 import os
 from pathlib import Path
 from typing import Annotated
@@ -33,6 +34,8 @@ def new_app(description: str) -> typer.Typer:
         os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(8 << 20))
         os.environ.setdefault("MALLOC_ARENA_MAX", "1")  # or each thread would keep its own freed megabytes
         os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # we report its failures in our own words
+        gc.set_threshold(20_000)  # collecting during the imports, and at the exit, would take a fifth of `check`
+        context.call_on_close(gc.freeze)
         context.with_resource(reported())
 
     return app

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice, repeat
+from typing import Any
 
 import networkx as nx
 import numpy as np
-from scipy.sparse import csr_array
 
 from ogmarl import limits
 from ogmarl.arrays import Array
@@ -14,24 +15,46 @@ from ogmarl.graph import Network
 from ogmarl.topology.schema import Gossip, Invalid
 
 EXACT = 1e-10
+SMALL_TEAM = 128
 AUTO_BUDGET = 4  # `auto` takes `fitted` while that needs at most this many times the tree's messages
 
 
 @dataclass(frozen=True)
-class Round:
-    """x ← links @ x + own · x + previous · (x of the round before). Each link is one message."""
+class Links:
+    """The entries of a sparse matrix. Each is one message."""
 
-    links: csr_array
+    receivers: Array
+    senders: Array
+    weights: Array
+    count: int
+
+    @cached_property
+    def matrix(self) -> Any:
+        if self.count > SMALL_TEAM:
+            from scipy.sparse import csr_array  # slow to import
+
+            return csr_array((self.weights, (self.receivers, self.senders)), (self.count, self.count))
+        matrix = np.zeros((self.count, self.count))
+        matrix[self.receivers, self.senders] = self.weights
+        return matrix
+
+
+@dataclass(frozen=True)
+class Round:
+    """x ← gain · links @ x + own · x + previous · (x of the round before)."""
+
+    links: Links
     own: Array
     previous: float = 0.0
+    gain: float = 1.0
 
     @property
     def changed(self) -> Array:
         """The agents whose vectors it may change."""
-        return np.flatnonzero((np.diff(self.links.indptr) > 0) | (self.own != 1) | (self.previous != 0))
+        return np.union1d(self.links.receivers, np.flatnonzero((self.own != 1) | (self.previous != 0)))
 
     def apply(self, x: Array, before: Array) -> Array:
-        mixed: Array = self.links @ x + self.own[:, None] * x
+        mixed: Array = self.gain * (self.links.matrix @ x) + self.own[:, None] * x
         return mixed + self.previous * before if self.previous else mixed
 
 
@@ -44,7 +67,7 @@ class Plan:
 
     @property
     def messages(self) -> int:
-        return sum(round_.links.nnz for round_ in self.rounds)
+        return sum(len(round_.links.weights) for round_ in self.rounds)
 
 
 def plan_consensus(network: Network, gossip: Gossip) -> Plan:
@@ -68,7 +91,7 @@ def plan_consensus(network: Network, gossip: Gossip) -> Plan:
     x, steps = np.eye(count), gather.rounds + spread.rounds
     for round_ in steps:  # in place, since a deep tree has many rounds that each change few rows
         rows = round_.changed
-        x[rows] = round_.links[rows] @ x + round_.own[rows, None] * x[rows]
+        x[rows] = round_.links.matrix[rows] @ x + round_.own[rows, None] * x[rows]
     return Plan("tree", steps, error=float(np.abs(x - 1).max()))
 
 
@@ -81,9 +104,9 @@ def plan_tree(network: Network) -> tuple[str, Plan, Plan]:
     parent = dict(nx.bfs_predecessors(graph, root))
     up, down = [], []
     for layer in islice(nx.bfs_layers(graph, root), 1, None):
-        parents, ones = [parent[node] for node in layer], np.ones(len(layer))
-        up.append(Round(csr_array((ones, (parents, layer)), (count, count)), np.ones(count)))
-        down.append(Round(csr_array((ones, (layer, parents)), (count, count)), 1.0 - np.bincount(layer, None, count)))
+        nodes, parents, ones = np.array(layer), np.array([parent[node] for node in layer]), np.ones(len(layer))
+        up.append(Round(Links(parents, nodes, ones, count), np.ones(count)))
+        down.append(Round(Links(nodes, parents, ones, count), 1.0 - np.bincount(layer, None, count)))
     return network.names[root], Plan("gather", tuple(reversed(up))), Plan("spread", tuple(down))
 
 
@@ -100,7 +123,8 @@ def _certify(method: str, rounds: Iterator[Round], count: int, scale: float, sto
 
 
 def _mixing(weights: Array) -> Round:
-    return Round(csr_array(weights - np.diag(weights.diagonal())), weights.diagonal())
+    receivers, senders = np.nonzero(weights - np.diag(weights.diagonal()))
+    return Round(Links(receivers, senders, weights[receivers, senders], len(weights)), weights.diagonal())
 
 
 def _fitted(weights: Array) -> Iterator[Round]:
@@ -118,5 +142,5 @@ def _fitted(weights: Array) -> Iterator[Round]:
         alpha = mass @ (lam * p * p) / (mass @ (p * p))
         gamma = mass @ (lam * p * q) / (mass @ (q * q)) if q.any() else 0.0
         a, b, c = np.array([1, -alpha, -gamma]) / (1 - alpha - gamma)
-        yield Round(a * mixing.links, a * mixing.own + b, c)
+        yield Round(mixing.links, a * mixing.own + b, c, a)
         p, q = (a * lam + b) * p + c * q, p

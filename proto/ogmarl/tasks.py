@@ -53,15 +53,16 @@ class Task:
     scene: Callable[[Any], Scene] | None = None  # the environment as it now looks
 
 
-@cache
+_entry_points = cache(entry_points)  # each call reads every installed package
+
+
 def task_names() -> list[str]:
-    return sorted(entry_points(group="ogmarl.tasks").names)
+    return sorted(_entry_points(group="ogmarl.tasks").names)
 
 
-@cache
 def load_task(name: str) -> Task | None:
     """The built-in task of that name, if there is one."""
-    return next((point.load() for point in entry_points(group="ogmarl.tasks", name=name)), None)
+    return _entry_points(group="ogmarl.tasks")[name].load() if name in task_names() else None
 
 
 def shipped_kernels(topology: "Topology") -> Mapping[str, tuple[Term, ...]]:
