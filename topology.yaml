@@ -3,8 +3,8 @@ env: goal-collection
 agents: 5
 graph: cycle          # or path, star, complete, grid, expander, {edges: [[agent_0, agent_1], ...]}
 
-steps: 1000           # real steps of the whole team, warm-up included
+steps: 500            # real steps of the whole team, warm-up included
 seed: 0
 
 model:
-  reward: learned     # `known` hands the agents the reward function; then 300 steps are plenty
+  reward: learned     # `known` hands the agents the reward function; then 100 steps are plenty

@@ -8,11 +8,9 @@ import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, TypeAdapter
 from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
@@ -25,22 +23,11 @@ from ogmarl.storage import Checkpoints, write_atomically
 from ogmarl.topology.schema import Topology
 from ogmarl.topology.source import Source
 from ogmarl.topology.validate import validate
+from orchestrator.outages import OUTAGES, Outage, record
 
 T = TypeVar("T")
 CONTENTS: tuple[str, ...] = ("run.json", "topology.yaml", "metrics.jsonl", "status.json", "policies", "state", "logs")
 CONTENTS += (EQUILIBRIUM, "outages.json", "replay.json", "report.html", "report.csv", "report-figures")
-
-
-class Outage(BaseModel):
-    name: str
-    cause: str
-    step: int
-    began: datetime
-    ended: datetime | None = None
-    until_step: int | None = None
-
-
-OUTAGES = TypeAdapter(list[Outage])
 
 
 class RunFolder:
@@ -140,16 +127,8 @@ class RunFolder:
         return self._read("outages.json", OUTAGES.validate_json) or []
 
     def record_presence(self, name: str, trouble: str, step: int) -> None:
-        """The agent has gone down, or with no `trouble` is up."""
-        outages, now = self.outages(), datetime.now().astimezone()
-        going_on = next((outage for outage in outages if outage.name == name and not outage.ended), None)
-        if going_on and not trouble:
-            going_on.ended, going_on.until_step = now, step
-        elif trouble and not going_on:
-            outages.append(Outage(name=name, cause=trouble, step=step, began=now))
-        else:
-            return
-        write_atomically(self.path / "outages.json", OUTAGES.dump_json(outages))
+        if record(outages := self.outages(), name, trouble, step):
+            write_atomically(self.path / "outages.json", OUTAGES.dump_json(outages))
 
     def write_status(self, status: dict[str, Any]) -> None:
         write_atomically(self.path / "status.json", json.dumps(status).encode())

@@ -41,7 +41,7 @@ def test_a_bad_share_is_refused_by_name_and_never_enters_the_sum(sender, bad, ca
 
 def test_order_and_duplicates_do_not_change_even_the_last_bit():
     values, sums = {"a": 1e16, "b": 1.0, "c": -1e16}, set()
-    for order in ("abc", "acb", "cab", "ccabba"):
+    for order in ("abc", "acb", "cab", "ccabba", "aabc"):
         exchange = new_exchange()
         for name in order:
             exchange.accept(name, share(values[name]))

@@ -148,5 +148,6 @@ def test_a_termination_ends_the_value_and_a_time_limit_does_not(ending):
         np.abs(batch.next_state[:, 0]) < 0.3,
     )
     assert batch.discount[before].min() > 0.9
+    assert imagination.logged(2000, identity).discount.min() == pytest.approx(0 if ending == "terminated" else 0.985)
     assert batch.reward[beyond].mean() > 10 * np.abs(batch.reward[before] - batch.reward[before].mean()).mean()
     assert batch.discount[beyond].mean() == pytest.approx(0 if ending == "terminated" else 0.985, abs=0.03)

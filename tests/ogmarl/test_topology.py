@@ -48,6 +48,8 @@ def load(tmp_path_factory):
         (GOOD + "broker: mqtt://broker.example\n", 4, "broker: plain MQTT is allowed on loopback only"),
         (GOOD + "broker: mqtts://broker.example\n", 1, "tls.dir: this is missing"),
         (GOOD + "model:\n\treward: known\n", 5, "indent with spaces"),
+        (GOOD + "model:\n  reward:\xa0known\n  points: 5\n", 6, "no-break space"),
+        (GOOD + 'seed: !!int ""\n', None, "not YAML"),
         ("", 1, "the file is empty"),
         ("# nothing\n", 1, "the file is empty"),
         ("- 1\n", 1, "not a mapping"),
@@ -81,7 +83,7 @@ def load(tmp_path_factory):
 def test_a_fault_names_its_file_line_and_cause(load, text, line, words):
     with pytest.raises(BadInput) as error:
         load(text)
-    assert f"team.yaml:{line}: " in str(error.value)
+    assert (f"team.yaml:{line}: " if line else "team.yaml: ") in str(error.value)
     assert words in str(error.value)
 
 

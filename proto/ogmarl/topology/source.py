@@ -88,6 +88,7 @@ class Source:
             cause = ", ".join(filter(None, [error.context, error.problem]))
             cause = TOO_DEEP if isinstance(error, MaxDepthExceededError) else cause
             hint = " (indent with spaces, not tabs)" if "'\\t'" in cause else ""
+            hint += " (the file holds a no-break space)" * (isinstance(text, bytes) and b"\xc2\xa0" in text)
             raise BadInput(f"{place or f'{self.path}:{line}'}: {cause}{hint}") from None
         except (YAMLError, ValueError, TypeError, LookupError, OverflowError, AssertionError) as error:
             raise BadInput(f"{place or self.path}: not YAML in UTF-8: {str(error).partition(chr(10))[0]}") from None
