@@ -2,14 +2,12 @@
 
 from collections.abc import Callable
 
-import numpy as np
-
 from agent.log import Log
+from agent.transitions import Transitions
 from ogmarl.arrays import Array
 from ogmarl.codec import decode_array, encode_array
-from ogmarl.errors import BadPeer
 from ogmarl.spaces import Spaces
-from ogmarl.v1.step_pb2 import Action, Percept, Transition
+from ogmarl.v1.step_pb2 import Action, Percept
 
 
 class Responder:
@@ -22,8 +20,9 @@ class Responder:
         if percept.session != self._session or percept.sequence < self._answer.sequence:
             return None
         if percept.sequence > self._answer.sequence:
+            width = Transitions.width(self._spaces)
             for transition in percept.unlogged:
-                self._log.append(transition.steps, transition_row(transition, self._spaces))
+                self._log.append(transition.steps, decode_array(transition.row, width, "a transition"))
             action = b""
             if percept.HasField("observation"):
                 observation = decode_array(percept.observation, self._spaces.observation.size, "an observation")
@@ -36,16 +35,3 @@ class Responder:
                 action=action,
             )
         return self._answer
-
-
-def transition_row(last: Transition, spaces: Spaces) -> Array:
-    if not np.isfinite(last.reward):
-        raise BadPeer("a reward is NaN or infinite")
-    return np.concatenate(
-        [
-            decode_array(last.observation, spaces.observation.size, "an observation"),
-            decode_array(last.action, spaces.action.size, "an applied action"),
-            decode_array(last.next_observation, spaces.observation.size, "an observation"),
-            [last.reward, last.terminated, last.truncated, last.time],
-        ]
-    )

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import os
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TypeVar
 
@@ -42,11 +43,11 @@ SYNC_SECONDS = 1.0
 class AgentProcess(Member):
     _mind: Mind
     _log: Log
-    _is_logging = False
 
     def __init__(self, launch: Launch) -> None:
         super().__init__(launch)
         self._neighbours = Neighbours(launch.bundle)
+        self._open = ExitStack()
         self._worker = Worker()  # computing on the event loop would stop the heartbeats
 
     def register(self, server: grpc.aio.Server) -> None:
@@ -56,11 +57,12 @@ class AgentProcess(Member):
     async def enter(self, settings: pb.Settings, folder: Path, rollback: int | None) -> pb.Joined:
         name, own = self.launch.name, self.launch.identity
         spaces = {agent: Spaces.model_validate_json(text) for agent, text in settings.spaces.items()}
-        logged, origin = logged_spaces(self.topology, name, spaces), None
-        if settings.origin:
-            origin = self.folder(settings.origin)
+        logged, origin = (
+            logged_spaces(self.topology, name, spaces),
+            self.folder(settings.origin) if settings.origin else None,
+        )
         self._log = await self._worker.run(lambda: self._open_log(folder / LOG, logged, origin, rollback))
-        self._is_logging = True
+        self._open.callback(self._log.close)
         self._mind = mind = await self._worker.run(lambda: self._new_mind(spaces, origin))
         if settings.equilibrium and isinstance(mind, Player):
             mind.equilibrium = Equilibrium.from_bytes(settings.equilibrium)
@@ -82,9 +84,7 @@ class AgentProcess(Member):
         return await self._worker.run(self._mind.snapshot)
 
     async def leave(self) -> None:
-        if self._is_logging:
-            self._is_logging = False
-            self._log.close()
+        self._open.close()
 
     @rpc.command
     async def Probe(self, request: pb.Addresses) -> pb.Names:

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from agent.acting import transition_row
 from agent.game.player import Player
 from agent.model.team import Alone
 from agent.transitions import Transitions
@@ -40,7 +39,7 @@ def log_of(topology: Topology, name: str, steps: int) -> Transitions:
     )
     while episodes.steps < steps:
         actions = {agent: players[agent].act(seen, episodes.steps, 0) for agent, seen in episodes.observe().items()}
-        rows.append(transition_row(episodes.step(actions)[name], logged))
+        rows.append(np.frombuffer(episodes.step(actions)[name].row))
     return Transitions(logged, np.array(rows))
 
 

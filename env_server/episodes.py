@@ -57,16 +57,9 @@ class Episodes:
         transitions, everyones = {}, self.environment.safe_actions | actions
         joint = np.concatenate([everyones[name] for name in self._names])
         for name, outcome in self.environment.step(actions).items():
-            transitions[name] = Transition(
-                observation=encode_array(observations[name]),
-                action=encode_array(joint if self._shows_all_actions else actions[name]),
-                next_observation=encode_array(outcome.next_observation),
-                reward=outcome.reward,
-                terminated=outcome.terminated,
-                truncated=outcome.truncated,
-                time=len(self._actions[name]),
-                steps=self.steps + 1,
-            )
+            inputs = observations[name], joint if self._shows_all_actions else actions[name], outcome.next_observation
+            rest = outcome.reward, outcome.terminated, outcome.truncated, len(self._actions[name])
+            transitions[name] = Transition(steps=self.steps + 1, row=encode_array(np.concatenate([*inputs, rest])))
             self._actions[name].append(actions[name])
             self._returns[name] += outcome.reward
             count_completion(self.completions, outcome, len(self._actions[name]))

@@ -29,7 +29,6 @@ class Deployment:
         self.addresses = addresses(run.topology)
         self.broker = run.topology.broker or ""
         self.passwords = {} if self.broker or mosquitto else {own: secrets.token_hex(16) for own in self.addresses}
-        self.is_local = all(host.is_local for host in hosts)
         self.given_up: set[str] = set()  # identities that will not be restarted again
         self._children: dict[str, tuple[Child, Host]] = {}
         self._names = {identity(name): name for name in run.topology.names}

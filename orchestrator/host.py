@@ -41,7 +41,7 @@ class Child:
 
 class Host:
     def __init__(self, address: str, supervisor: asyncio.subprocess.Process, is_local: bool) -> None:
-        self.address, self._supervisor, self.is_local = address, supervisor, is_local
+        self.address, self._supervisor, self._is_local = address, supervisor, is_local
         self._children: list[Child] = []
 
     @classmethod
@@ -99,7 +99,7 @@ class Host:
         for child in self._children:
             if not child.ending:
                 # One that is frozen or stuck cannot notice for itself. One with a grace must not be cut short.
-                if self.is_local and child.pid and not child.grace:
+                if self._is_local and child.pid and not child.grace:
                     with suppress(ProcessLookupError):
                         os.killpg(child.pid, signal.SIGKILL)
                 child.end("ended with its supervisor")

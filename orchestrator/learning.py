@@ -1,7 +1,7 @@
 """One attempt at a cycle's learning: the fit, and then each agent's improvement or the search for an equilibrium."""
 
-import asyncio
 import os
+from asyncio import Semaphore
 from collections.abc import Callable
 
 from ogmarl.concurrency import all_or_nothing
@@ -13,7 +13,7 @@ from orchestrator.runfolder import RunFolder
 from orchestrator.search import Search
 from orchestrator.team import Team
 
-TURNS_PER_CORE = 3
+TURNS = 3 * (os.cpu_count() or 1)
 
 
 class Learning:
@@ -23,9 +23,6 @@ class Learning:
         self._run, self._team, self._say = run, team, say
         self._consensus = Consensus(team, run.topology, say)
         self._policies: dict[str, bytes] = {}
-        # A large team on few cores trains in turns, which spares memory and caches, unless it must talk meanwhile.
-        takes_turns = team.is_on_this_machine and not run.topology.sees_state
-        self._turns = asyncio.Semaphore(TURNS_PER_CORE * (os.cpu_count() or 1) if takes_turns else len(team.agents))
 
     @property
     def policies(self) -> pb.Policies:
@@ -44,7 +41,11 @@ class Learning:
             meetings = (
                 self._consensus.meetings(totals.steps, coming) if fitted else dict.fromkeys(members, pb.Meeting())
             )
-            totals.record_traffic(await all_or_nothing(*(self._improve(*each, totals) for each in meetings.items())))
+            # A large team on this machine trains in turns, to spare memory, unless it must talk meanwhile.
+            is_here = all(peer.address.startswith("127.") for peer in self._team.agents.values())
+            turns = Semaphore(TURNS if is_here and not self._run.topology.sees_state else len(members))
+            calls = (self._improve(name, meeting, totals, turns) for name, meeting in meetings.items())
+            totals.record_traffic(await all_or_nothing(*calls))
         elif fitted and (players := [name for name in members if totals.logged[name]]):
             team = self._team
             before = Equilibrium.from_bytes(team.equilibrium) if team.equilibrium else Equilibrium.pure({})
@@ -54,8 +55,8 @@ class Learning:
             self._run.write_equilibrium(team.equilibrium)
             await self._team.ask_each("Adopt", dict.fromkeys(members, pb.Game(equilibrium=team.equilibrium)))
 
-    async def _improve(self, name: str, meeting: pb.Meeting, totals: Totals) -> pb.Traffic:
-        async with self._turns:
+    async def _improve(self, name: str, meeting: pb.Meeting, totals: Totals, turns: Semaphore) -> pb.Traffic:
+        async with turns:
             improved: pb.Improved = await self._team.ask(name, "Improve", meeting)
         totals.updates += improved.updates
         if improved.policy and improved.policy != self._policies.get(name):

@@ -48,10 +48,6 @@ class Team:
         self._keys: dict[str, bytes] = {}
         self._spaces: dict[str, str] = {}
 
-    @property
-    def is_on_this_machine(self) -> bool:
-        return self._deployment.is_local and not self._run.topology.has_addresses
-
     async def greet(self) -> dict[str, pb.Holdings]:
         """Wait until every member answers, saying for whom. Returns their checkpoints, by identity."""
         holdings: dict[str, pb.Holdings] = {}

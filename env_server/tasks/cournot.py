@@ -4,9 +4,9 @@ from typing import Annotated, Any
 
 import numpy as np
 from gymnasium.spaces import Box
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import Field
 
-from env_server.tasks.game import Game
+from env_server.tasks.game import Game, one_each
 from ogmarl.arrays import Array
 from ogmarl.equilibrium import Equilibrium
 from ogmarl.tasks import RewardFunction, Task
@@ -14,14 +14,7 @@ from ogmarl.topology.schema import Real, Section
 
 
 class Options(Section):
-    margins: list[Annotated[Real, Field(gt=0, le=2)]] | None = None
-
-    @field_validator("margins")
-    @classmethod
-    def _one_each(cls, margins: list[float] | None, info: ValidationInfo) -> list[float] | None:
-        if margins is not None and info.context and len(margins) != info.context:
-            raise ValueError(f"{len(margins)} margins for {info.context} agents")
-        return margins
+    margins: Annotated[list[Annotated[Real, Field(gt=0, le=2)]] | None, one_each] = None
 
     def margin(self, index: int) -> float:
         return self.margins[index] if self.margins else 1.0

@@ -7,11 +7,19 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box
 from pettingzoo import ParallelEnv
-from pydantic import ValidationInfo, model_validator
+from pydantic import AfterValidator, ValidationInfo, model_validator
 
 from ogmarl.arrays import Array, Arrays
 from ogmarl.tasks import RewardFunction
 from ogmarl.topology.schema import Section, numbered
+
+
+@AfterValidator
+def one_each(values: Any, info: ValidationInfo) -> Any:
+    """For an option that may be a list with an entry for each agent."""
+    if isinstance(values, list) and info.context and len(values) != info.context:
+        raise ValueError(f"{len(values)} entries for {info.context} agents")
+    return values
 
 
 class ForTwo(Section):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint, entry_points
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel
@@ -53,16 +53,14 @@ class Task:
     scene: Callable[[Any], Scene] | None = None  # the environment as it now looks
 
 
-_entry_points = cache(entry_points)  # each call reads every installed package
-
-
-def task_names() -> list[str]:
-    return sorted(_entry_points(group="ogmarl.tasks").names)
+@cache  # since it reads every installed package
+def installed_tasks() -> dict[str, EntryPoint]:
+    return {point.name: point for point in entry_points(group="ogmarl.tasks")}
 
 
 def load_task(name: str) -> Task | None:
     """The built-in task of that name, if there is one."""
-    return _entry_points(group="ogmarl.tasks")[name].load() if name in task_names() else None
+    return installed_tasks()[name].load() if name in installed_tasks() else None
 
 
 def shipped_kernels(topology: "Topology") -> Mapping[str, tuple[Term, ...]]:

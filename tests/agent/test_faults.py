@@ -69,9 +69,7 @@ class Simulation:
     def take_step(self, step):
         percepts = {}
         for i, name in enumerate(self.names):
-            last = Transition(
-                observation=ZERO, action=ZERO, next_observation=ZERO, reward=i * STEPS + step - 1, steps=step
-            )
+            last = Transition(steps=step, row=encode_array([0, 0, 0, i * STEPS + step - 1, 0, 0, 0]))
             percepts[name] = Percept(session="session", sequence=step, step=step, observation=ZERO, unlogged=[last])
         barrier = Barrier(percepts, dict.fromkeys(self.names, SPACES))
         while not barrier.is_open(self.presence.absent(self.now)):
@@ -84,7 +82,7 @@ class Simulation:
                     if not isinstance(message, Percept):
                         barrier.receive(name, message)
                     elif name in self.responders and (answer := self.responders[name].respond(message)):
-                        self.acknowledged[name].add(int(message.unlogged[0].reward))
+                        self.acknowledged[name].add(int(np.frombuffer(message.unlogged[0].row)[3]))
                         self.post(name, answer)
         assert all(name in barrier.actions or name not in self.logs for name in self.names)
 

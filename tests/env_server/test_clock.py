@@ -10,7 +10,7 @@ from env_server.episodes import Episodes
 from ogmarl.concurrency import Worker
 from tests.support import lab
 from tests.support.commands import wait_until
-from tests.support.teams import topology_of
+from tests.support.teams import stepped, topology_of
 
 
 @pytest.mark.parametrize(
@@ -33,7 +33,7 @@ def test_on_a_clock_a_fleet_goes_on_while_one_copy_waits_for_its_reset():
         assert list(episodes.observe()) == list(episodes.step({})) == ["agent_0"]
     person.set()
     wait_until(lambda: len(episodes.observe()) == 2, "the reset")
-    assert {name: each.time for name, each in episodes.step({}).items()} == {"agent_0": 3, "agent_1": 0}
+    assert {name: each.time for name, each in stepped(episodes, {}).items()} == {"agent_0": 3, "agent_1": 0}
 
 
 def test_a_copy_that_hangs_neither_keeps_the_safe_action_from_the_others_nor_undoes_it():

@@ -6,7 +6,7 @@ import pytest
 from env_server.environment import Environment
 from env_server.episodes import Episodes
 from tests.support import lab
-from tests.support.teams import topology_of
+from tests.support.teams import stepped, topology_of
 
 TOPOLOGIES = {
     "one world": topology_of(2, env={"id": "goal-collection", "options": {"noise": 0.1, "horizon": 7}}),
@@ -25,8 +25,12 @@ def advance(episodes, until):
     while episodes.steps < until:
         rng, spaces = np.random.default_rng(episodes.steps), episodes.environment.spaces
         units = {name: rng.uniform(-1, 0.0, spaces[name].action.size) for name in spaces}
-        taken.append(episodes.step({name: spaces[name].from_unit(units[name]) for name in episodes.observe()}))
+        taken.append(stepped(episodes, {name: spaces[name].from_unit(units[name]) for name in episodes.observe()}))
     return taken
+
+
+def rows(taken):
+    return [{name: each.rows.tolist() for name, each in step.items()} for step in taken]
 
 
 @pytest.mark.parametrize("kind", TOPOLOGIES)
@@ -37,15 +41,15 @@ def test_a_snapshot_at_any_step_goes_on_as_if_nothing_had_happened(kind):
         first, second = new_episodes(TOPOLOGIES[kind]), new_episodes(TOPOLOGIES[kind])
         advance(first, steps)
         second.restore(first.snapshot())
-        assert advance(second, 45) == expected[steps:]
+        assert rows(advance(second, 45)) == rows(expected[steps:])
         assert second.train_return == whole.train_return
 
 
 def test_a_fleets_copy_begins_again_at_once_and_copies_differ():
     taken = advance(new_episodes(TOPOLOGIES["uneven fleet"]), 40)
     assert all(len(step) == 3 for step in taken)
-    assert any(len({transition.time for transition in step.values()}) > 1 for step in taken)
-    assert len({transition.observation for transition in taken[0].values()}) == 3
+    assert any(len({transition.time.item() for transition in step.values()}) > 1 for step in taken)
+    assert len({transition.observation.item() for transition in taken[0].values()}) == 3
 
 
 def test_an_agent_that_terminates_waits_for_the_others_time_limit():
@@ -59,5 +63,5 @@ def test_an_agent_that_terminates_waits_for_the_others_time_limit():
 def test_an_absent_agents_body_takes_the_safe_action_clipped_to_its_bounds():
     episodes = new_episodes(TOPOLOGIES["early finishers"])
     episodes.observe()
-    applied = [np.frombuffer(transition.action).tolist() for transition in episodes.step({}).values()]
+    applied = [transition.action[0].tolist() for transition in stepped(episodes, {}).values()]
     assert applied == [[100], [100], [0, 0]]

@@ -71,7 +71,7 @@ def load(tmp_path_factory):
         (LISTED + "- {name: agent_0, address: robot}\n", 4, "'robot' is not host:port"),
         (LISTED + "- {name: agent_0, address: 'robot.example:1'}\n- agent_1\n", 5, "every process needs an address"),
         ("agents: 1\ngraph: path\nenv:\n  id: goal-collection\n  options: {nois: 1}\n", 5, "did you mean 'noise'?"),
-        ("agents: 2\ngraph: path\nenv: {id: goal-collection, options: {gains: [[1, 1]]}}\n", 3, "1 pairs for 2"),
+        ("agents: 2\ngraph: path\nenv: {id: goal-collection, options: {gains: [[1, 1]]}}\n", 3, "1 entries for 2"),
         ("agents: 1\ngraph: path\nenv:\n  id: lab:make\n  options: {fast: no}\n", 5, "no is ambiguous"),
         ("agents: 1\ngraph: path\nenv: lab:make\nmodel: {reward: known}\n", 4, "only built-in tasks"),
         (GOOD + "seed: " + "[" * 50_000, 4, "nested more than"),

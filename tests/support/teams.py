@@ -49,6 +49,12 @@ def transitions(spaces, observation, action, following, reward, terminated=False
     return Transitions(spaces, np.column_stack([observation, action, following, reward, flags]))
 
 
+def stepped(episodes, actions):
+    """Each agent's transition, as one row."""
+    spaces = episodes.environment.spaces
+    return {name: Transitions(spaces[name], np.frombuffer(t.row)[None]) for name, t in episodes.step(actions).items()}
+
+
 def swinging(count, seed, gain=1.0):
     """Transitions of a small nonlinear system."""
     rng = np.random.default_rng(seed)

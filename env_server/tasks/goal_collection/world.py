@@ -4,9 +4,9 @@ from typing import Annotated, Any
 
 import numpy as np
 from gymnasium.spaces import Box
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import Field
 
-from env_server.tasks.game import Game
+from env_server.tasks.game import Game, one_each
 from ogmarl.arrays import Array
 from ogmarl.names import derive_rng, derive_seed
 from ogmarl.tasks import RewardFunction
@@ -22,18 +22,11 @@ Gain = Annotated[Real, Field(gt=0)]
 
 
 class Options(Section):
-    gains: Gain | list[tuple[Gain, Gain]] | None = None
+    gains: Annotated[Gain | list[tuple[Gain, Gain]] | None, one_each] = None
     penalty: bool = True
     exclusive: bool = False
     noise: Real = Field(0.0, ge=0)
     horizon: Whole = Field(100, ge=1)
-
-    @field_validator("gains")
-    @classmethod
-    def _one_pair_each(cls, gains: Any, info: ValidationInfo) -> Any:
-        if isinstance(gains, list) and info.context and len(gains) != info.context:
-            raise ValueError(f"{len(gains)} pairs for {info.context} agents")
-        return gains
 
     def reward(self, index: int) -> RewardFunction:
         """Of the agent at `index` among the positions that follow a step."""

@@ -19,7 +19,7 @@ from pydantic import (
 )
 
 from ogmarl import limits
-from ogmarl.tasks import task_names
+from ogmarl.tasks import installed_tasks
 
 Location = tuple[int | str, ...]
 REFERENCE = re.compile(r"[^\W\d][\w.]*:[^\W\d][\w.]*")
@@ -83,9 +83,9 @@ def _env_id(name: str) -> str:
         return GYMNASIUM + name[len(GYMNASIUM) :].strip()
     if REFERENCE.fullmatch(name):
         return name
-    if name.lower() not in task_names():
+    if name.lower() not in installed_tasks():
         raise ValueError(
-            f"{name!r} is not a built-in task, gymnasium:ID or module:callable; {suggest(name, task_names())}"
+            f"{name!r} is not a built-in task, gymnasium:ID or module:callable; {suggest(name, installed_tasks())}"
         )
     return name.lower()
 

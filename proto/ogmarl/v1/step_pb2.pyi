@@ -68,40 +68,23 @@ Global___Percept: _TypeAlias = Percept  # noqa: Y015
 class Transition(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
-    OBSERVATION_FIELD_NUMBER: _builtins.int
-    ACTION_FIELD_NUMBER: _builtins.int
-    NEXT_OBSERVATION_FIELD_NUMBER: _builtins.int
-    REWARD_FIELD_NUMBER: _builtins.int
-    TERMINATED_FIELD_NUMBER: _builtins.int
-    TRUNCATED_FIELD_NUMBER: _builtins.int
-    TIME_FIELD_NUMBER: _builtins.int
     STEPS_FIELD_NUMBER: _builtins.int
-    observation: _builtins.bytes
-    action: _builtins.bytes
-    """as applied; under h-marl, everyone's, in the order of the topology"""
-    next_observation: _builtins.bytes
-    reward: _builtins.float
-    terminated: _builtins.bool
-    truncated: _builtins.bool
-    time: _builtins.int
-    """steps since this agent's episode began"""
+    ROW_FIELD_NUMBER: _builtins.int
     steps: _builtins.int
     """of the team, with this one"""
+    row: _builtins.bytes
+    """The observation, the applied action (under h-marl everyone's, in the order of the topology), the next observation,
+    the reward, whether it terminated, whether it was truncated, and the steps since the agent's episode began.
+    """
     def __init__(
         self,
         *,
-        observation: _builtins.bytes = ...,
-        action: _builtins.bytes = ...,
-        next_observation: _builtins.bytes = ...,
-        reward: _builtins.float = ...,
-        terminated: _builtins.bool = ...,
-        truncated: _builtins.bool = ...,
-        time: _builtins.int = ...,
         steps: _builtins.int = ...,
+        row: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "next_observation", b"next_observation", "observation", b"observation", "reward", b"reward", "steps", b"steps", "terminated", b"terminated", "time", b"time", "truncated", b"truncated"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["row", b"row", "steps", b"steps"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
