@@ -35,7 +35,8 @@ class Experience:
 
     def __init__(self, moments: Moments, own: Transitions, settings: PolicySettings, rng: np.random.Generator) -> None:
         self._own, self._settings, self.rng = own, settings, rng
-        self.box = plausible_box(own.spaces.observation, moments)
+        low, high = self.box = plausible_box(space := own.spaces.observation, moments)
+        self._reach = np.clip([2 * low - high, 2 * high - low], space.low, space.high)
         self.crowding = max(1.0, crowding(own.spaces, self.box))
         self.is_small = self.crowding == 1
         self.updates = 0  # that policies have taken on it
@@ -59,9 +60,8 @@ class Experience:
         return self._batch(encoder(rows.observation), unit, reward, rows.terminated, encoder(rows.next_observation))
 
     def near_box(self, observation: Array) -> Array:
-        """So that an unstable model cannot run away."""
-        low, high = self.box
-        return np.clip(observation, 2 * low - high, 2 * high - low)
+        """So that an unstable model cannot run away, and users' code meets nothing outside the bounds."""
+        return np.clip(observation, *self._reach)
 
     def _standardised(self, reward: Array) -> Array:
         standard: Array = (reward - self._reward_centre) / self._reward_scale

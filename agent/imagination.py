@@ -112,12 +112,12 @@ class Imagination(Simulation):
     def _unroll(self, starts: Array, noise: Array, act: Callable[[int, Array], Array]) -> tuple[Array, Array, Array]:
         def step(time: int, observation: Array) -> tuple[Array, Array]:
             action = self._permitted(observation, act(time, observation))
-            return action, self._step(observation, action) + noise[time]
+            return action, self._step(observation, action, noise[time])
 
         return unroll(starts, len(noise), step)
 
-    def _step(self, observation: Array, action: Array) -> Array:
-        return self.near_box(self.world.step(observation, action))
+    def _step(self, observation: Array, action: Array, noise: Array | float = 0.0) -> Array:
+        return self.near_box(self.world.step(observation, action) + noise)
 
     def _outcome(self, observation: Array, action: Array, following: Array, optimism: float) -> tuple[Array, Array]:
         reward, ending = self.world.outcome(observation, action, following)

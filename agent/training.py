@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from agent.imagination import Imagination
 from agent.model.moments import reciprocal
 from agent.sac.learner import Batch, Sac
 from agent.simulation import Rehearsal, Simulation
-from ogmarl.arrays import Array, Arrays, nested
+from ogmarl.arrays import Array, Arrays, nested, under
 from ogmarl.filters import ActionFilter
 from ogmarl.policy import Encoder, Policy
 from ogmarl.spaces import Spaces
@@ -60,10 +61,16 @@ class Trainee:
             return None
         for key, live in trainee._state().items():
             live[...] = arrays[key]
+        encoder = Encoder(**(under("best_encoder", arrays) or under("encoder", arrays)))
+        layers = tuple(layer for _, layer in sorted(under("best", arrays).items()))
+        trainee.policy = replace(trainee.policy, encoder=encoder, layers=layers)
         return trainee
 
     def snapshot(self) -> Arrays:
-        return {key: live.copy() for key, live in self._state().items()}
+        """The best policy has an encoder of its own if it was trimmed, or won against this trainee."""
+        best = {f"best/{i}": layer for i, layer in enumerate(self.policy.layers)}
+        best |= nested("best_encoder", vars(self.policy.encoder))
+        return {key: live.copy() for key, live in (self._state() | best).items()}
 
     def covers(self, box: Array) -> bool:
         """Whether the scaling of its inputs still suits observations from `box`."""
@@ -136,5 +143,4 @@ class Trainee:
             {"box": self._box, "explored": self._explored}
             | nested("encoder", vars(self._encoder))
             | nested("sac", self._sac.state())
-            | {f"best/{i}": layer for i, layer in enumerate(self.policy.layers)}
         )

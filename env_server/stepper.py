@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from functools import partial
 
 from env_server.clock import Clock
@@ -9,6 +10,7 @@ from env_server.episodes import Episodes
 from env_server.exchange import Exchange
 from env_server.guard import Guard
 from ogmarl.arrays import Arrays
+from ogmarl.errors import EnvironmentFailed
 from ogmarl.topology.schema import Topology
 from ogmarl.v1.step_pb2 import Transition
 
@@ -26,11 +28,17 @@ class Stepper:
         self._halt, self._until = halt, time.monotonic() + (float("inf") if self._clock else CHECKPOINT_SECONDS)
         try:
             await self._take_steps()
-        finally:
-            if self._clock or (self._topology.env.physical and self._episodes.steps == self._topology.steps):
-                await self._guard.run_urgently("the safe action", self._episodes.environment.rest)
+        except BaseException:
+            with suppress(EnvironmentFailed):  # what has hung may hang again, and the first place is the cause
+                await self._rest()
+            raise
+        await self._rest()
         if self._clock:
             await self._exchange.all_answer()
+
+    async def _rest(self) -> None:
+        if self._clock or (self._topology.env.physical and self._episodes.steps == self._topology.steps):
+            await self._guard.run_urgently("the safe action", self._episodes.environment.rest)
 
     async def _take_steps(self) -> None:
         exchange, actions = self._exchange, None

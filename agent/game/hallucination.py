@@ -153,4 +153,4 @@ class Hallucination(Simulation):
         starts = np.concatenate([self.rng.choice(visited, count // 2), self.rng.choice(logged, count - count // 2)])
         shake = SHAKE * self._world.moments.spread(len(self.box[0]), count, self.rng)
         shake[::2] = 0
-        return starts[:, :-1] + shake, starts[:, -1]
+        return self.near_box(starts[:, :-1] + shake), starts[:, -1]

@@ -6,6 +6,7 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.machinery import PathFinder
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -59,11 +60,18 @@ def beside(folder: Path) -> Iterator[None]:
         sys.path.append(sys.path.pop(sys.path.index(str(folder))))  # for late imports, behind everything installed
 
 
+def _forget_namesake(package: str, folder: Path) -> None:
+    """If `folder` has this module or package, one of that name from another folder must not stand in for it."""
+    own, loaded = PathFinder.find_spec(package, [str(folder)]), getattr(sys.modules.get(package), "__file__", None)
+    if own and own.origin not in (None, loaded):
+        for name in [name for name in sys.modules if name.split(".")[0] == package]:
+            del sys.modules[name]
+
+
 def load_callable(reference: str, folder: Path) -> Any:
     with users_code(f"importing {reference}", BadInput), beside(folder):
         module, _, name = reference.partition(":")
-        if (file := folder / f"{module}.py").exists() and getattr(sys.modules.get(module), "__file__", "") != str(file):
-            sys.modules.pop(module, None)  # another folder's module of that name
+        _forget_namesake(module.split(".")[0], folder)
         importlib.import_module(module)
         try:
             found = resolve_name(reference)

@@ -6,6 +6,7 @@ from agent.imagination import Imagination
 from agent.learner import Learner
 from agent.model.team import Alone
 from agent.scouting import plan_route
+from agent.training import Trainee
 from agent.trimming import trim
 from env_server.environment import Environment
 from ogmarl.policy import Encoder, Policy
@@ -42,3 +43,22 @@ def test_trimming_stops_a_policy_at_the_near_edge_of_its_goal():
     assert imagination.rehearse(trimmed).from_beginnings > before.from_beginnings
     assert 0.1 < np.linalg.norm(x - [-2, 0]) < 0.5
     assert x[0] < -2
+
+
+def test_a_known_reward_is_never_asked_about_noisy_steps_beyond_the_bounds():
+    imagination, seen = imagined("known"), []
+    imagination.world.step_scatter = lambda: np.full(2, 3.0)
+    imagination.world._known_reward = lambda before, action, after: seen.append(after) or 0 * after[:, 0]
+    imagination.race(lambda observation: -np.ones_like(observation), 2, 8)
+    assert np.abs(seen).max() == 10
+
+
+def test_a_checkpoint_keeps_the_best_policy_with_its_own_encoder():
+    imagination, topology = imagined("known"), topology_of(1)
+    spaces, box = imagination.world.spaces, imagination.box
+    trainee, other = (Trainee(spaces, topology, box, np.random.default_rng(seed)) for seed in (1, 2))
+    trainee.policy = other.policy
+    restored = Trainee.restored(spaces, topology, trainee.snapshot())
+    assert restored.policy.to_bytes() == other.policy.to_bytes()
+    draws = [each.sample(np.ones(2), np.random.default_rng(0)) for each in (trainee, restored)]
+    assert np.array_equal(*draws)

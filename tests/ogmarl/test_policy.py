@@ -11,6 +11,7 @@ from ogmarl import load_policy
 from ogmarl.equilibrium import Equilibrium
 from ogmarl.errors import BadInput
 from ogmarl.names import slug
+from ogmarl.references import load_callable
 from ogmarl.saved import EQUILIBRIUM, policy_path
 from ogmarl.storage import write_atomically
 from tests.support.policies import NESTED, constant_policy, random_policy
@@ -69,3 +70,13 @@ def test_one_draw_gives_all_agents_the_same_sample_of_the_equilibrium(tmp_path):
     assert 35 < drawn.count((1, 3)) < 65
     with pytest.raises(BadInput, match="policies there: a/b, c"):
         load_policy(tmp_path, "d")
+
+
+@pytest.mark.parametrize("module", ["guards", "guard_package.rules"])
+def test_each_folder_gets_its_own_module_of_one_name(tmp_path, module):
+    for number in (1, 2):
+        file = tmp_path / str(number) / f"{module.replace('.', '/')}.py"
+        file.parent.mkdir(parents=True)
+        (file.parent / "__init__.py").touch()
+        file.write_text(f"def number(): return {number}")
+    assert [load_callable(f"{module}:number", tmp_path / str(number))() for number in (1, 2, 1)] == [1, 2, 1]
