@@ -1,4 +1,4 @@
-"""H-MARL on the games with known answers: regret in the true game, and whether optimistic values are optimistic."""
+"""H-MARL with the reward learned: regret in the true game, completion, and whether optimistic values are optimistic."""
 
 from functools import partial
 from pathlib import Path
@@ -25,6 +25,7 @@ GAMES = {
     "cournot": {"env": "cournot", "steps": 300},
     "unequal": {"env": {"id": "cournot", "options": {"margins": [1, 0.7]}}, "steps": 300},
     "linear-quadratic": {"env": "linear-quadratic", "steps": 500},
+    "lane-merge": {"env": "lane-merge", "steps": 600, "evaluate": {"every": 600, "episodes": 100}},
 }
 TEAM = {"agents": 2, "graph": "path", "algorithm": "h-marl"}
 
@@ -76,7 +77,8 @@ def play(game: str, trial: Trial) -> Figures:
     trial.write(**TEAM | GAMES[game])
     cost, run = trial.run(), RunFolder(trial.folder / "run")
     rows = run.metrics()
-    figures = {f"regret_{name}": regret for name, regret in rows[-1]["agent_regrets"].items()}
+    figures = {f"regret_{name}": regret for name, regret in rows[-1].get("agent_regrets", {}).items()}
+    figures |= {key: rows[-1][key] for key in ("train_completion", "eval_completion") if key in rows[-1]}
     if game == "linear-quadratic":
         for i, name in enumerate(run.topology.names):
             spent = np.diff([row["steps"] for row in rows]) / linear_quadratic.HORIZON
