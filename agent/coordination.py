@@ -34,7 +34,7 @@ def team_return(world: JointWorld, policies: Mapping[str, Policy], imagination: 
         return np.hstack(list(actions.values())), imagination.near_box(world.joint_step(state, actions))
 
     before, _, after = unroll(imagination.beginnings, imagination.horizon, step)
-    outcomes = (world.payers[agent].outcome(before, policy.act(before), after) for agent, policy in policies.items())
+    outcomes = (world.worlds[agent].outcome(before, policy.act(before), after) for agent, policy in policies.items())
     return float(sum(surviving(imagination.horizon, *outcome)[0].sum(0).mean() for outcome in outcomes))
 
 

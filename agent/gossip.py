@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from agent.model.team import Team
 from ogmarl.arrays import Array, Arrays
 from ogmarl.codec import decode_array, encode_array
 from ogmarl.concurrency import all_or_nothing, first_of
@@ -16,10 +17,6 @@ from ogmarl.v1.control_pb2 import Meeting, Schedule, Traffic
 from ogmarl.v1.gossip_pb2 import Share
 
 Send = Callable[[str, Share], Awaitable[None]]
-
-
-class Superseded(Failure):
-    """The meeting was given up, and a later attempt takes its place."""
 
 
 @dataclass
@@ -97,7 +94,7 @@ class Gossiper:
         return x * exchange.schedule.scale
 
 
-class GossipTeam:
+class GossipTeam(Team):
     """The team of one meeting, for the thread that computes. The gossip itself runs on the event loop."""
 
     def __init__(self, gossiper: Gossiper, request: Meeting) -> None:
@@ -120,7 +117,7 @@ class GossipTeam:
         return self._run(self._request.spread, parts, basis)
 
     def give_up(self) -> None:
-        """Make the computing thread raise Superseded at its current or next exchange."""
+        """Make the computing thread raise Failure at its current or next exchange."""
         self._given_up.set()
 
     def _run(self, schedule: Schedule, parts: Arrays, basis: bytes) -> Arrays:
@@ -140,6 +137,6 @@ class GossipTeam:
     async def _unless_given_up(self, exchange: Exchange, vector: Array) -> Array:
         async def given_up() -> Array:
             await self._given_up.wait()
-            raise Superseded("the meeting was given up")
+            raise Failure("the meeting was given up")
 
         return await first_of(given_up(), self._gossiper.run(exchange, vector))

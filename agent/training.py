@@ -127,12 +127,11 @@ class Trainee:
         self._update(imagination, batches, pace)
 
     def _update(self, experience: Experience, batches: deque[Batch], pace: float) -> None:
-        rng, size = experience.rng, self._settings.batch
-        self._sac.set_rate(self._settings.rate * pace)
+        rng, size, rate = experience.rng, self._settings.batch, self._settings.rate * pace
         for which, place in rng.random((ROUND, 2)):
             batch = batches[int(which * len(batches))]
             start = int(place * (len(batch.reward) - size))
-            self._sac.update(Batch(*(column[start : start + size] for column in batch)), rng)
+            self._sac.update(Batch(*(column[start : start + size] for column in batch)), rate, rng)
         experience.updates += ROUND
 
     def _latest_policy(self) -> Policy:

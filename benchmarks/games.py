@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from agent.game.player import Player
-from agent.model.team import Alone
+from agent.model.team import Team
 from agent.transitions import Transitions
 from benchmarks.trial import Figures, Trial
 from env_server.environment import Environment
@@ -49,7 +49,7 @@ def true_and_optimistic(topology: Topology, steps: int, policies: int = 200) -> 
     environment, rng = Environment(topology, Path()), np.random.default_rng(topology.seed)
     spaces, size = environment.spaces, environment.spaces["agent_0"].observation.size
     player = Player(topology, "agent_0", spaces, {})
-    player.fit(Alone(), log_of(topology, "agent_0", steps), steps)
+    player.fit(Team(), log_of(topology, "agent_0", steps), steps)
     encoder, values = Encoder(np.zeros(size), np.full(size, 0.3), np.zeros((size, 0)), np.zeros(0)), []
     for _ in range(policies):
         joint = {name: Policy(own, encoder, (rng.normal(0, 0.5, (size + 1, 1)),)) for name, own in spaces.items()}

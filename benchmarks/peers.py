@@ -53,11 +53,10 @@ def sac_update(trial: Trial) -> Figures:
 
     settings, rng, inputs = PolicySettings(), np.random.default_rng(trial.seed), 2 + WAVES + 1
     sac = Sac(inputs, 2, settings.width, settings.tau, rng)
-    sac.set_rate(settings.rate)
     rows = Batch(
         *(rng.random((1000, settings.batch, *shape), np.float32) for shape in [[inputs + 2], [], [], [inputs]])
     )
-    ours = cpu_seconds(lambda: [sac.update(Batch(*batch), rng) for batch in zip(*rows, strict=True)]) / 1000
+    ours = cpu_seconds(lambda: [sac.update(Batch(*one), settings.rate, rng) for one in zip(*rows, strict=True)]) / 1000
     figures = {"ours_ms": 1000 * ours}
     for name, library in (("sb3", stable_baselines3), ("sbx", sbx)):
         theirs = _their_update(library, inputs, settings.width, settings.batch)

@@ -35,18 +35,15 @@ class Fleet(ParallelEnv[str, Any, Any]):
         return observation
 
     def step(self, actions: dict[str, Any]) -> tuple[Any, Any, Any, Any, Any]:
-        results, self.is_halted = {}, False
+        seen, rewards, ended, cut_off, infos = {}, {}, {}, {}, {}
+        self.is_halted = False
         for name, action in actions.items():
             if self.is_halted:
                 raise EnvironmentFailed("the run has ended")
             with users_code(f"the step of {name}"):
-                observation, reward, terminated, truncated, info = self.copies[name].step(action)
-            results[name] = observation, reward, terminated, truncated, info
-        self.agents = [name for name, result in results.items() if not (np.any(result[2]) or np.any(result[3]))]
-        observations, rewards, terminations, truncations, infos = (
-            {name: result[i] for name, result in results.items()} for i in range(5)
-        )
-        return observations, rewards, terminations, truncations, infos
+                seen[name], rewards[name], ended[name], cut_off[name], infos[name] = self.copies[name].step(action)
+        self.agents = [name for name in actions if not (np.any(ended[name]) or np.any(cut_off[name]))]
+        return seen, rewards, ended, cut_off, infos
 
     def close(self) -> None:
         with ExitStack() as every:  # also after one has raised

@@ -15,9 +15,8 @@ from orchestrator.preflight import check_history, try_environment
 
 def check(path: Path, overrides: Sequence[str]) -> dict[str, Any]:
     source = Source(path, overrides)
-    findings = asyncio.run(try_environment(source, validate(source)))
-    check_history(source, findings, None)
-    topology = findings.topology
+    topology, spaces = asyncio.run(try_environment(source, validate(source)))
+    check_history(source, topology, spaces, None)
     network = Network.of(topology)
     plan = plan_consensus(network, topology.gossip)
     return {
@@ -30,7 +29,7 @@ def check(path: Path, overrides: Sequence[str]) -> dict[str, Any]:
         "rounds": len(plan.rounds),
         "messages": plan.messages,
         "error": plan.error,
-        "groups": [group.members for group in find_groups(topology, findings.spaces)] if findings.spaces else None,
+        "groups": [group.members for group in find_groups(topology, spaces)] if spaces else None,
     }
 
 

@@ -1,8 +1,7 @@
 """What the user sees of a run: a progress bar on a terminal, plain lines when piped."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -33,14 +32,7 @@ class Display:
         self._return = self._phase = ""
         self._first: tuple[float, float] | None = None  # when work was first seen, and how much was done then
         self._left = ""
-
-    @contextmanager
-    def shown(self) -> Iterator[None]:
-        if self._bar.disable:
-            yield
-            return
-        with self._bar:
-            yield
+        self.shown: AbstractContextManager[object] = nullcontext() if self._bar.disable else self._bar
 
     def note(self, message: str) -> None:
         """For the log alone."""

@@ -17,23 +17,6 @@ OPSET, IR_VERSION = 17, 8  # old enough for the runtimes that robots ship with
 TYPES = {"float32": TensorProto.FLOAT, "float64": TensorProto.DOUBLE}
 
 
-class _Graph:
-    def __init__(self) -> None:
-        self.nodes: list[Any] = []
-        self.constants: list[Any] = []
-
-    def add(self, operator: str, *inputs: Any, output: str = "", **attributes: Any) -> str:
-        """Inputs are the names of earlier values, or constants."""
-        names = []
-        for value in inputs:
-            if not isinstance(value, str):
-                self.constants.append(numpy_helper.from_array(np.asarray(value), f"c{len(self.constants)}"))
-            names.append(value if isinstance(value, str) else self.constants[-1].name)
-        output = output or f"v{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operator, names, [output], **attributes))
-        return output
-
-
 def _port(kind: str, leaf: Leaf) -> Any:
     name = ".".join(map(str, (kind, *leaf.path)))
     return helper.make_tensor_value_info(name, TYPES[leaf.dtype], ["batch", *leaf.shape])
@@ -41,8 +24,21 @@ def _port(kind: str, leaf: Leaf) -> Any:
 
 def to_onnx(policy: Policy) -> bytes:
     """The same arithmetic as `Policy.act`, in the same precisions."""
-    graph, encoder, spaces = _Graph(), policy.encoder, policy.spaces
-    add = graph.add
+    encoder, spaces = policy.encoder, policy.spaces
+    nodes: list[Any] = []
+    constants: list[Any] = []
+
+    def add(operator: str, *inputs: Any, output: str = "", **attributes: Any) -> str:
+        """Inputs are the names of earlier values, or constants."""
+        names = []
+        for value in inputs:
+            if not isinstance(value, str):
+                constants.append(numpy_helper.from_array(np.asarray(value), f"c{len(constants)}"))
+            names.append(value if isinstance(value, str) else constants[-1].name)
+        output = output or f"v{len(nodes)}"
+        nodes.append(helper.make_node(operator, names, [output], **attributes))
+        return output
+
     inputs = [_port("observation", leaf) for leaf in spaces.observation.leaves]
     outputs = [_port("action", leaf) for leaf in spaces.action.leaves]
 
@@ -62,7 +58,7 @@ def to_onnx(policy: Policy) -> bytes:
         part = add("Slice", action, [start], [start := start + len(leaf.low)], [1])
         add("Cast", add("Reshape", part, [-1, *leaf.shape]), output=port.name, to=TYPES[leaf.dtype])
     model = helper.make_model(
-        helper.make_graph(graph.nodes, "policy", inputs, outputs, graph.constants),
+        helper.make_graph(nodes, "policy", inputs, outputs, constants),
         opset_imports=[helper.make_opsetid("", OPSET)],
         ir_version=IR_VERSION,
         producer_name="ogmarl",

@@ -33,9 +33,6 @@ class Totals(BaseModel):
     logged: dict[str, int] = {}  # as each agent last reported, however long ago
     checkpointed: list[str] = []  # the agents that acknowledged this checkpoint
 
-    def shrunken_logs(self, reports: Mapping[str, pb.FitReport]) -> list[str]:
-        return [name for name, report in reports.items() if report.logged < self.logged.get(name, 0)]
-
     def record_time(self, phase: str, seconds: float) -> None:
         self.seconds += seconds
         self.phase_seconds[phase] = round(self.phase_seconds.get(phase, 0.0) + seconds, 3)

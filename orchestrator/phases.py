@@ -26,7 +26,7 @@ SLOW_BROKER = (
 class Phases:
     def __init__(self, run: RunFolder, team: Team, display: Display) -> None:
         self._run, self._team, self._display = run, team, display
-        self._schedule = Schedule(run.topology, run.is_primed)
+        self.schedule = Schedule(run.topology, run.is_primed)
         self._learning = Learning(run, team, display.say)
         self._clock = time.monotonic()
         self._warned = False
@@ -49,7 +49,7 @@ class Phases:
 
     async def drive(self) -> bool:
         """Until the last step, or until the team is paused. Returns whether the run is finished."""
-        rows, topology, schedule = self._run.metrics(), self._run.topology, self._schedule
+        rows, topology, schedule = self._run.metrics(), self._run.topology, self.schedule
         fitted = after = self.totals.steps - 1
         if topology.env.is_live:  # the agents' checkpoints are older than their logs, so they learn before they act
             fitted, after = -1, rows[-1]["steps"] if rows else -1
@@ -72,14 +72,10 @@ class Phases:
             fitted = after = steps
         return False
 
-    @property
-    def share_done(self) -> float:
-        return self._schedule.share_done(self.totals.steps)
-
     async def _collect(self) -> None:
         self._enter("collect")
         steps = self.totals.steps
-        stretch = pb.Stretch(steps=self._schedule.next_stop(steps), halt=self._schedule.next_halt(steps), taken=steps)
+        stretch = pb.Stretch(steps=self.schedule.next_stop(steps), halt=self.schedule.next_halt(steps), taken=steps)
         advanced = await self._team.ask_server("Advance", stretch)
         if advanced.slow_broker and self._run.topology.broker and not self._warned:
             self._warned = True
@@ -119,7 +115,7 @@ class Phases:
                 if fits:
                     await self._learning.fit(members, self.totals)
                 self._enter("improve")
-                await self._learning.improve(members, self.totals, fits, self._schedule.next_fit(steps) - steps)
+                await self._learning.improve(members, self.totals, fits, self.schedule.next_fit(steps) - steps)
                 return len(members)
             except Unavailable as error:
                 cause = str(error)
@@ -131,7 +127,8 @@ class Phases:
 
     async def _evaluate(self) -> pb.Returns:
         self._enter("evaluate")
-        evaluation: pb.Returns = await self._team.ask_server("Evaluate", self._learning.policies)
+        policies = pb.Policies(policies=self._learning.policies, equilibrium=self._team.equilibrium)
+        evaluation: pb.Returns = await self._team.ask_server("Evaluate", policies)
         self.totals.eval_steps += evaluation.steps
         self._run.write_replay(evaluation.replay)
         return evaluation

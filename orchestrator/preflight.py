@@ -3,7 +3,6 @@
 import asyncio
 import tempfile
 from contextlib import nullcontext
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +16,6 @@ from ogmarl.topology.source import Source
 from ogmarl.topology.validate import addresses, awaits_names, validate
 from orchestrator.host import Host
 from orchestrator.runfolder import RunFolder
-
-
-@dataclass(frozen=True)
-class Findings:
-    topology: Topology
-    spaces: dict[str, Spaces]  # empty unless the environment was tried
 
 
 def _has_users_code(topology: Topology) -> bool:
@@ -42,28 +35,29 @@ async def _trial(launch: Launch, host: Host | None) -> dict[str, Any]:
             return child.report or {"error": child.obituary()}
 
 
-async def try_environment(source: Source, topology: Topology, host: Host | None = None) -> Findings:
-    """Builds the environment and takes a step, unless it is physical or has an address."""
+async def try_environment(
+    source: Source, topology: Topology, host: Host | None = None
+) -> tuple[Topology, dict[str, Spaces]]:
+    """Builds the environment and takes a step, unless it is physical or has an address. Then there are no spaces."""
     if all(addresses(topology).values()):
-        return Findings(topology, {})
+        return topology, {}
     launch = Launch(identity="the environment", topology=topology, folder=source.path.absolute().parent)
     report = await _trial(launch, host)
     if "error" in report:
         raise source.error(tuple(report.get("key", ["env"])), report["error"])
     if not (spaces := {name: Spaces.model_validate_json(text) for name, text in report["spaces"].items()}):
-        return Findings(topology, {})
+        return topology, {}
     if awaits_names(source, topology) and len(spaces) == len(topology.agents):
         topology = validate(source, list(spaces))
     try:
         find_groups(topology, spaces)
     except Invalid as error:
         raise source.error(error.location, str(error)) from None
-    return Findings(topology, spaces)
+    return topology, spaces
 
 
-def check_history(source: Source, findings: Findings, earlier: RunFolder | None) -> None:
+def check_history(source: Source, topology: Topology, spaces: dict[str, Spaces], earlier: RunFolder | None) -> None:
     """Refuses a run that has nothing to learn from, or that cannot carry on `earlier`."""
-    topology = findings.topology
     if not (topology.steps or topology.data or earlier):
         raise source.error(("steps",), "with 0 there is nothing to learn from; give agents[].data, or `run --from`")
     if not earlier:
@@ -74,10 +68,10 @@ def check_history(source: Source, findings: Findings, earlier: RunFolder | None)
         raise BadInput(f"--from: none of these agents was in {earlier.path}, which had {earlier.topology.names}")
     if topology.is_game and topology.names != earlier.topology.names:
         raise BadInput(f"--from: a game's logs hold everyone's actions, so list the agents as {earlier.topology.names}")
-    for name in staying if findings.spaces else []:
+    for name in staying if spaces else []:
         try:
             was = read_policy(earlier.path, name).spaces
         except BadInput:  # the agent compares its log's spaces in any case
             continue
-        if difference := findings.spaces[name].difference_from(was):
+        if difference := spaces[name].difference_from(was):
             raise BadInput(f"--from: {name} had other spaces in {earlier.path}: {difference}")

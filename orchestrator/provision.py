@@ -20,7 +20,7 @@ def provision(path: Path) -> str:
     if not topology.tls.dir:
         raise source.error(("tls", "dir"), "this is missing; it says where the certificates go")
     if awaits_names(source, topology):
-        topology = asyncio.run(try_environment(source, topology)).topology
+        topology, _ = asyncio.run(try_environment(source, topology))
     tls = tls_folder(topology, path)
     authority = Authority.kept_in(tls)
     hosts: dict[str, str | None] = dict.fromkeys([ORCHESTRATOR, *addresses(topology)])

@@ -5,8 +5,8 @@ import shlex
 import shutil
 import sys
 import time
-from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -42,11 +42,10 @@ async def start(path: Path, overrides: Sequence[str], out: Path | None, origin: 
     if out:
         RunFolder.check_free(out)
     async with _hosts(topology, path, slurm) as hosts:
-        findings = await try_environment(source, topology, hosts[0])
-        check_history(source, findings, earlier)
-        run = RunFolder.create(out, findings.topology, path, earlier)
-        with _driven(run):
-            return await Session(run, hosts, slurm).sit(resuming=False)
+        topology, spaces = await try_environment(source, topology, hosts[0])
+        check_history(source, topology, spaces, earlier)
+        run = RunFolder.create(out, topology, path, earlier)
+        return await _drive(run, hosts, slurm, resuming=False)
 
 
 async def resume(folder: Path, slurm: bool) -> int:
@@ -56,8 +55,7 @@ async def resume(folder: Path, slurm: bool) -> int:
         return 0
     has_begun = (folder / "status.json").exists() or run.state.exists() or bool(run.metrics())  # a sweep's has not
     async with _hosts(run.topology, run.source, slurm) as hosts:
-        with _driven(run):
-            return await Session(run, hosts, slurm).sit(resuming=has_begun)
+        return await _drive(run, hosts, slurm, resuming=has_begun)
 
 
 def serve(launch: Launch, ready: Ready) -> None:
@@ -66,12 +64,11 @@ def serve(launch: Launch, ready: Ready) -> None:
     raise SystemExit(asyncio.run(resume(launch.state, slurm=False)))
 
 
-@contextmanager
-def _driven(run: RunFolder) -> Iterator[None]:
+async def _drive(run: RunFolder, hosts: list[Host], slurm: bool, resuming: bool) -> int:
     """However the sitting ends, the report shows it."""
     with ExitStack() as afterwards, run.driven():
         afterwards.callback(_report, run.path)
-        yield
+        return await Session(run, hosts, slurm).sit(resuming)
 
 
 def _report(folder: Path) -> None:
@@ -107,17 +104,17 @@ class Session:
         self._deployment = Deployment(run, hosts, tls, mosquitto=slurm)
         self._team = Team(run, self._deployment, self._display.say)
         self._phases = Phases(run, self._team, self._display)
-        self._signal = self._signals = 0
+        self._signals: list[int] = []
 
     async def sit(self, resuming: bool) -> int:
         """Returns the exit status."""
         for number in ending_signals():
-            asyncio.get_running_loop().add_signal_handler(number, self._on_signal, number)
+            asyncio.get_running_loop().add_signal_handler(number, self._signals.append, number)
         run, failure = self._run, ""
         advice = f"Go on with: orchestrator resume {shlex.quote(str(run.path))}"
         self._display.say(f"Run folder: {run.path}")
         try:
-            with self._display.shown():
+            with self._display.shown:
                 finished = await first_of(self._work(resuming), self._attend())
         except Failure as error:
             failure = str(error)
@@ -135,11 +132,7 @@ class Session:
             self._display.say(summarise(run.metrics(), run.topology, run.path))
             return 0
         self._display.say(f"Stopped, and saved at step {self._status()['steps']}. {advice}")
-        return self._signal and 128 + self._signal
-
-    def _on_signal(self, number: int) -> None:
-        self._signal = number
-        self._signals += 1
+        return 128 + self._signals[-1] if self._signals else 0
 
     async def _work(self, resuming: bool) -> bool:
         async def drive() -> bool:
@@ -152,18 +145,19 @@ class Session:
     async def _attend(self) -> bool:
         """Keep the display and the status current until the user stops the run."""
         written = None
-        while not self._signal and not self._run.stop_request.exists():
+        while not self._signals and not self._run.stop_request.exists():
             status = self._status()
-            self._display.update(status["phase"], status["steps"], self._phases.share_done)
+            share_done = self._phases.schedule.share_done(self._phases.totals.steps)
+            self._display.update(status["phase"], status["steps"], share_done)
             if status != written:
                 self._run.write_status(written := status)
             await asyncio.sleep(REFRESH_SECONDS)
         self._team.pause = True
         # In any other phase, the latest checkpoint holds every real step. A live world's are in the logs.
         if self._phases.phase == "collect" and not self._team.waits_for_reset:
-            self._signals = 0
+            heard = len(self._signals)
             deadline = time.monotonic() + self._run.topology.timeouts.step + SAVE_SECONDS
-            while time.monotonic() < deadline and not self._signals:  # a second Ctrl-C does not wait
+            while time.monotonic() < deadline and len(self._signals) == heard:  # a second Ctrl-C does not wait
                 await asyncio.sleep(REFRESH_SECONDS)
         return False
 

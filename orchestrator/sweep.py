@@ -113,9 +113,9 @@ async def _checked(path: Path, arms: Sequence[Variant]) -> list[Topology]:
         raise BadInput(f"{path}: a sweep runs side by side, and env.physical says that there is one world; use `run`")
     async with Host.open() as host:
         findings = [await try_environment(*each, host) for each in zip(sources, topologies, strict=True)]
-    for each in zip(sources, findings, strict=True):
-        check_history(*each, None)
-    return [found.topology for found in findings]
+    for source, found in zip(sources, findings, strict=True):
+        check_history(source, *found, None)
+    return [topology for topology, _ in findings]
 
 
 def _folder_name(varied: Sequence[str], seed: int) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from agent.experience import DISCOUNT
-from agent.model.joint import SplitWorld
+from agent.model.world import World
 from agent.sac.learner import Batch, Sac
 from agent.simulation import LONGEST_REHEARSAL, REHEARSED_STEPS, Rehearsal, Simulation, surviving, unroll
 from agent.transitions import Transitions
@@ -48,7 +48,7 @@ class Hallucination(Simulation):
 
     def __init__(
         self,
-        world: SplitWorld,
+        world: World,
         own: Transitions,
         topology: Topology,
         name: str,
@@ -57,7 +57,7 @@ class Hallucination(Simulation):
         action_filter: ActionFilter,
     ) -> None:
         rng = derive_rng(topology.seed, name, "imagine", steps)
-        super().__init__(world.payer.world.moments, own, topology.policy, rng)
+        super().__init__(world.paid.moments, own, topology.policy, rng)
         self._world, self._name, self._spaces, self._filter = world, name, spaces, action_filter
         self._safe = {agent: spaces[agent].within_bounds(topology.safe_action) for agent in topology.names}
         self._etas, self._is_cautious = plausible(topology, steps, len(self.box[0])), steps == topology.steps

@@ -6,7 +6,6 @@ import numpy as np
 
 from agent.game.hallucination import Hallucination
 from agent.mind import WARM_SHARE, Mind
-from agent.model.joint import SplitWorld
 from agent.model.team import Team
 from agent.transitions import Transitions
 from ogmarl.arrays import Array, Arrays, as_array
@@ -43,9 +42,8 @@ class Player(Mind):
         self._game, self._values, own = None, {}, own.with_fixed_horizon()
         self._primed |= not steps
         report = super().fit(team, own, steps)
-        world = self._fitted and self._fitted[0]
-        assert isinstance(world, SplitWorld)
-        if len(own):
+        if self._fitted and len(own):
+            world = self._fitted[0]
             self._game = Hallucination(world, own, self._topology, self._name, self._team_spaces, steps, self._filter)
         return report
 

@@ -22,10 +22,6 @@ class Kernel:
     spaces: Spaces
 
     @property
-    def tunable(self) -> bool:
-        return any(term.kind != "linear" and not term.grid for term in self.terms)
-
-    @property
     def fixed(self) -> bool:
         """A kernel on grids is given in the environment's units, and never changes."""
         return any(term.grid for term in self.terms)

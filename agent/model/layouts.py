@@ -6,10 +6,10 @@ from collections.abc import Callable, Collection, Mapping
 import numpy as np
 
 from agent.model.heads import DEFAULT_KERNELS
-from agent.model.joint import JointWorld, Payer, SplitWorld
+from agent.model.joint import JointWorld, Parts
 from agent.model.kernel import Kernel
 from agent.model.pool import Pool, PooledModel
-from agent.model.team import Alone, Team, census
+from agent.model.team import Team, census
 from agent.model.world import World
 from agent.transitions import Transitions
 from ogmarl.arrays import Arrays, nested, under
@@ -98,14 +98,15 @@ class Joint(Layout):
         state, following = own.observation, own.next_observation
         moved = own.seen_as(own.spaces, state, np.where(own.spaces.focus, following, state))
         movers = {agent: self._fit(team, *mover, moved, rng) for agent, mover in self._movers.items()}
-        payers, columns = {}, self._columns[self._name]
+        parts: dict[str, Parts] = {}
+        columns = self._columns[self._name]
         for group, pool in self._payers:
             seen = own.seen_as(group.spaces, state[:, columns], following[:, columns])
             pooled = self._fit(team, group, pool, seen, rng)
             for agent in group.members:
-                world = World(pooled, Transitions.none(group.spaces), self._rewards.get(agent))
-                payers[agent] = Payer(world, self._columns[agent])
-        return JointWorld(self._name, self._spaces, movers, payers)
+                none = Transitions.none(self._spaces[agent])
+                parts[agent] = movers[agent], none, self._rewards.get(agent), pooled, self._columns[agent]
+        return JointWorld(self._name, parts)
 
 
 class Central(Layout):
@@ -127,8 +128,7 @@ class Central(Layout):
         unpaid.reward[:] = 0  # or its moments would travel with the rest
         dynamics = self._dynamics.fit(team, unpaid, rng)
         reward = (lambda state, joint, following: known(state, joint[:, self._columns], following)) if known else None
-        payer = World(self._own.fit(Alone(), own, rng), own[:0], reward)
-        return SplitWorld(dynamics, own.spaces, Payer(payer, slice(None)))
+        return World(dynamics, own[:0], reward, self._own.fit(Team(), own, rng))
 
 
 def layout_of(topology: Topology) -> type[Local | Joint | Central]:

@@ -94,6 +94,6 @@ class Pool:
             points = min(self._points, max(LEAST_POINTS, int(verdict["tuned_on"][0] / ROWS_PER_POINT)))
             basis = kernel.basis(moments, points, rng, basis)
         basis = Basis.from_arrays(kernel.blocks, team.spread(basis.arrays()))
-        if verdict["stale"] and kernel.tunable:
+        if verdict["stale"] and any(term.kind != "linear" for term in kernel.terms):
             basis = tune(team, basis, x, y, TUNING_ROWS / moments.count, rng)
         return basis, verdict["tuned_on"]

@@ -13,12 +13,10 @@ from agent.model.kernel import Kernel
 from agent.model.moments import Moments
 from agent.model.team import Team
 from agent.transitions import Transitions
-from ogmarl.arrays import Array
 from ogmarl.tasks import Term
 
 REACH = 0.35  # the lengthscale, as a share of the data's radius
 NOISE = np.array([[0.05], [1.0]])  # σ² and s²
-UNTRUSTED, TRUSTED = 0.5, 0.85
 
 
 def fit_support(team: Team, data: Transitions, moments: Moments, points: int, rng: np.random.Generator) -> Posterior:
@@ -28,8 +26,3 @@ def fit_support(team: Team, data: Transitions, moments: Moments, points: int, rn
     basis = Basis.from_arrays(kernel.blocks, team.spread(kernel.basis(moments, points, rng, None).arrays()))
     own = Statistics.of(basis, data.inputs, np.ones((len(data), 1)))
     return Posterior(basis, Statistics.unpack(team.total({"": own.pack()}, basis.fingerprint)[""], basis.size), NOISE)
-
-
-def trust(support: Posterior, x: Array) -> Array:
-    """1 among the data, and 0 about a lengthscale beyond them."""
-    return np.clip((support.mean(x)[:, 0] - UNTRUSTED) / (TRUSTED - UNTRUSTED), 0, 1)

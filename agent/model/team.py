@@ -1,7 +1,5 @@
 """What fitting needs of the other agents."""
 
-from typing import Protocol
-
 import numpy as np
 
 from ogmarl import limits
@@ -9,35 +7,26 @@ from ogmarl.arrays import Array, Arrays
 from ogmarl.errors import Failure
 
 
-class Team(Protocol):
+class Team:
     """Every member makes the same calls in the same order, with arrays of the same names and shapes.
 
     `basis` fingerprints whatever else the arrays depend on. Members who differ in it cannot talk.
+    This base is a team of one, for a head that an agent keeps to itself.
     """
 
-    @property
-    def leads(self) -> bool:
-        """Whether this member is the root of the spanning tree, whose numbers the rest copy."""
+    leads = True  # whether this member is the root of the spanning tree, whose numbers the rest copy
 
     def total(self, parts: Arrays, basis: bytes) -> Arrays:
         """The sum over the members, for all of them, by the topology's gossip method."""
+        return {name: np.array(part, np.float64) for name, part in parts.items()}
 
     def gather(self, parts: Arrays, basis: bytes = b"") -> Arrays:
         """The sum over the members, for the leader. The rest get arrays that only have its shapes."""
+        return self.total(parts, basis)
 
     def spread(self, parts: Arrays, basis: bytes = b"") -> Arrays:
         """The leader's arrays, bit for bit."""
-
-
-class Alone:
-    """The team for a head that an agent keeps to itself."""
-
-    leads = True
-
-    def total(self, parts: Arrays, basis: bytes = b"") -> Arrays:
-        return {name: np.array(part, np.float64) for name, part in parts.items()}
-
-    gather = spread = total
+        return self.total(parts, basis)
 
 
 def census(team: Team, names: list[str], name: str, count: int) -> Array:

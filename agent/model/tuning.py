@@ -35,14 +35,13 @@ def evidence_gradient(team: Team, basis: Basis, x: Array, y: Array) -> Arrays:
 def tune(team: Team, basis: Basis, x: Array, y: Array, share: float, rng: np.random.Generator) -> Basis:
     """Each step uses a fresh `share` of every agent's rows, so its cost does not grow with the logs."""
     theta = {key: value.copy() for key, value in basis.theta.items()}
-    optimisers = {key: Adam(value, 0.0) for key, value in theta.items()}
+    optimisers = {key: Adam(value) for key, value in theta.items()}
     for step in range(STEPS):
         rows = rng.random(len(x)) < share
         gradient = evidence_gradient(team, basis, x[rows], y[rows])
         for key, optimiser in optimisers.items():
             kind = key.split(".")[0]
-            optimiser.rate = RATES[kind] * min(1.0, 2 * (1 - step / STEPS))
-            optimiser.descend(-gradient[key])
+            optimiser.descend(-gradient[key], RATES[kind] * min(1.0, 2 * (1 - step / STEPS)))
             np.clip(theta[key], *LIMITS[kind], out=theta[key])
         basis = replace(basis, theta=team.spread(theta))
     return basis

@@ -9,7 +9,6 @@ from agent.gp.statistics import Statistics
 from agent.model.heads import training_set
 from agent.model.moments import reciprocal
 from agent.model.pool import PooledModel
-from agent.model.support import trust
 from agent.transitions import Transitions
 from ogmarl.arrays import Array
 from ogmarl.tasks import RewardFunction
@@ -17,12 +16,24 @@ from ogmarl.tasks import RewardFunction
 # A private correction is kept if it leaves less than this share of the pooled model's squared error.
 CORRECTION_LEAVES = 0.8
 RIPPLE = 0.1  # in the fitted chance of terminating
+UNTRUSTED, TRUSTED = 0.5, 0.85  # of the support's mean
 SURE = 1e-6  # a variance, in the output's own, that is not worth exploring even where there is no noise
 
 
 class World:
-    def __init__(self, pooled: PooledModel, own: Transitions, known_reward: RewardFunction | None) -> None:
-        self.moments, self._heads, self._known_reward = pooled.moments, pooled.heads, known_reward
+    """`paid` is the pool of the reward and termination, if that is another, over some `columns` of the observation."""
+
+    def __init__(
+        self,
+        pooled: PooledModel,
+        own: Transitions,
+        known_reward: RewardFunction | None,
+        paid: PooledModel | None = None,
+        columns: list[int] | slice = slice(None),
+    ) -> None:
+        self.moments, self.paid, self.columns = pooled.moments, paid or pooled, columns
+        self._heads, self._known_reward = {**pooled.heads, **self.paid.heads}, known_reward
+        self._scales = {"dynamics": self.moments, "reward": self.paid.moments, "ending": self.paid.moments}
         self.spaces, self._support = own.spaces, pooled.support
         self._bounds = own.spaces.observation.low, own.spaces.observation.high
         self._correction: Posterior | None = None
@@ -63,7 +74,7 @@ class World:
 
     def outcome(self, observation: Array, action: Array, next_observation: Array) -> tuple[Array, Array]:
         """The expected reward, and the chance that the step terminates."""
-        x = np.concatenate([observation, action, next_observation], axis=1)
+        x = self._inputs("reward", observation, action, next_observation)
         ended, paid = self._in_units("ending", self._standard_mean("ending", x)).T
         # A smooth fit to zeros and ones ripples. Left in, a ripple would be a place to wait for the prize.
         chance = np.clip((ended - RIPPLE) / (1 - 2 * RIPPLE), 0, 1)
@@ -81,39 +92,47 @@ class World:
         """The standard deviation of a reward with a trend, which can extrapolate wildly."""
         if not self.reward_has_trend:
             return 0.0
-        return self._deviation("reward", np.concatenate([observation, action, next_observation], axis=1))[:, 0]
+        return self._deviation("reward", self._inputs("reward", observation, action, next_observation))[:, 0]
 
     def trust(self, observation: Array, action: Array) -> Array | None:
         """How near the data a step lies, from 0 to 1, if no real step is to correct the model."""
-        return trust(self._support, np.concatenate([observation, action], axis=1)) if self._support else None
+        if not self._support:
+            return None
+        near = self._support.mean(np.concatenate([observation, action], axis=1))[:, 0]
+        return np.clip((near - UNTRUSTED) / (TRUSTED - UNTRUSTED), 0, 1)
 
     def ignorance(self, observation: Array, action: Array, next_observation: Array) -> tuple[Array, Array]:
         """var/σ² of the least known change in the observation, and of the reward. A step teaches much above 1."""
-        x = np.concatenate([observation, action, next_observation], axis=1)
-        dynamics, reward = (
-            (head.variance(x, head.basis.strictness) / (head.noise + SURE)).max(1) if head else np.zeros(len(x))
-            for head in map(self._heads.get, ("dynamics", "reward"))
-        )
-        return dynamics, reward
+        ratios = {
+            name: (head.variance(x, head.basis.strictness) / (head.noise + SURE)).max(1)
+            for name, head, x in self._explored(observation, action, next_observation)
+        }
+        return ratios.get("dynamics", np.zeros(len(action))), ratios.get("reward", np.zeros(len(action)))
 
     def unknowns(self, observation: Array, action: Array, next_observation: Array) -> Array:
         """A row for each step. Inner products of rows are covariances over σ², of the dynamics plus the reward."""
-        x = np.concatenate([observation, action, next_observation], axis=1)
-        heads = filter(None, map(self._heads.get, ("dynamics", "reward")))
-        return np.hstack([x[:, :0], *(head.factor(x, head.noise + SURE) for head in heads)])
+        heads = self._explored(observation, action, next_observation)
+        return np.hstack([action[:, :0], *(head.factor(x, head.noise + SURE) for _, head, x in heads)])
+
+    def _explored(self, *step: Array) -> list[tuple[str, Posterior, Array]]:
+        return [(n, self._heads[n], self._inputs(n, *step)) for n in ("dynamics", "reward") if n in self._heads]
+
+    def _inputs(self, head: str, observation: Array, action: Array, next_observation: Array) -> Array:
+        columns = slice(None) if head == "dynamics" else self.columns
+        return np.concatenate([observation[:, columns], action, next_observation[:, columns]], axis=1)
 
     def _deviation(self, name: str, x: Array) -> Array:
         head = self._heads[name]
-        deviation: Array = np.sqrt(head.variance(x, head.basis.strictness)) * self.moments.deviation[name]
+        deviation: Array = np.sqrt(head.variance(x, head.basis.strictness)) * self._scales[name].deviation[name]
         return deviation
 
     def _standard_mean(self, head: str, x: Array) -> Array:
         if head in self._heads:
             return self._heads[head].mean(x)
-        return np.zeros((len(x), len(self.moments.mean[head])))
+        return np.zeros((len(x), len(self._scales[head].mean[head])))
 
     def _in_units(self, head: str, standard: Array) -> Array:
-        values: Array = self.moments.mean[head] + self.moments.deviation[head] * standard
+        values: Array = self._scales[head].mean[head] + self._scales[head].deviation[head] * standard
         return values
 
     def _fit_correction(self, own: Transitions) -> None:

@@ -31,7 +31,7 @@ class Sac:
         self.actor = Network([inputs, width, width, 2 * actions], (), rng)
         self.critics, self.targets = (Network([inputs + hints + actions, width, width, 1], (2,), rng) for _ in "ct")
         self.targets.parameters[:] = self.critics.parameters
-        self._actor_adam, self._critic_adam = Adam(self.actor.parameters, 0.0), Adam(self.critics.parameters, 0.0)
+        self._actor_adam, self._critic_adam = Adam(self.actor.parameters), Adam(self.critics.parameters)
         self.log_temperature = np.array(math.log(0.1))
 
     def state(self) -> Arrays:
@@ -41,10 +41,6 @@ class Sac:
             | nested("critics", self._critic_adam.state())
             | {"targets": self.targets.parameters, "log_temperature": self.log_temperature}
         )
-
-    def set_rate(self, rate: float) -> None:
-        """The critics' learning rate. The actor's is half of it."""
-        self._critic_adam.rate, self._actor_adam.rate = rate, rate / 2
 
     def sample(self, state: Array, rng: np.random.Generator) -> Array:
         """Draw an action for each row of `state`."""
@@ -65,8 +61,8 @@ class Sac:
         *hidden, last = self.actor.layers
         return (*(layer.copy() for layer in hidden), last[:, : self._actions].copy())
 
-    def update(self, batch: Batch, rng: np.random.Generator) -> None:
-        """One gradient step for the critics, the actor and the temperature.
+    def update(self, batch: Batch, rate: float, rng: np.random.Generator) -> None:
+        """One gradient step for the critics at `rate`, the actor at half of it, and the temperature.
 
         The actor is trained at the next states against the target critics, so one pass through each of them
         serves both the critics' target and the actor's loss.
@@ -82,13 +78,13 @@ class Sac:
         # a negative entropy. The actor would aim for that, at a yet lower entropy, and α would grow without bound.
         target = batch.reward + batch.discount * np.minimum(*next_q)[:, 0]
         error = self.critics.forward(batch.state_action) - target[:, None]
-        self._critic_adam.descend(self.critics.backward(error / size))
+        self._critic_adam.descend(self.critics.backward(error / size), rate)
 
         # Actor: α log π(a′|s′) − min Q̄(s′, a′), with a′ = tanh(μ + σ ε)
         dq = self.targets.input_gradient(lower.astype(np.float32), slice(-self._actions, None))
         d_mean = (2 * temperature) * action - (dq[0] + dq[1]) * slack
         d_spread = (d_mean * np.exp(log_std) * noise - temperature) * 3 * (1 - spread * spread)
-        self._actor_adam.descend(self.actor.backward(np.concatenate([d_mean, d_spread], axis=1) / size))
+        self._actor_adam.descend(self.actor.backward(np.concatenate([d_mean, d_spread], axis=1) / size), rate / 2)
 
         # Temperature: towards the target entropy
         shortfall = float(log_p.sum()) / size / self._actions + TARGET_ENTROPY

@@ -11,16 +11,8 @@ from ogmarl.errors import printable
 
 WIDTH, LEFT, RIGHT, TOP = 420, 62, 404, 34
 INK, FAINT = "#222", "#e4e4e4"
-COLOURS = (
-    "#0072b2",
-    "#d55e00",
-    "#009e73",
-    "#cc79a7",
-    "#e69f00",
-    "#56b4e9",
-    "#6a3d9a",
-    "#7f7f7f",
-)  # after Okabe and Ito
+# After Okabe and Ito.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6a3d9a", "#7f7f7f")
 DASHES = ("none", "6 3", "2 2", "8 2 2 2")
 LEGEND_ENTRIES = 32
 

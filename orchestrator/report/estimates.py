@@ -10,7 +10,6 @@ from scipy.special import stdtrit
 from orchestrator.report.runs import Arm, Run
 
 Row = dict[str, Any]
-NEAR_OPTIMUM = 0.95
 
 
 class Estimate(NamedTuple):
@@ -68,7 +67,3 @@ def add_regret(runs: Sequence[Run]) -> None:
 
 def share_of_optimum(row: Row) -> float | None:
     return 100 * row["eval_return"] / row["optimal_return"] if row.get("optimal_return") else None
-
-
-def steps_to_near_optimum(run: Run) -> int | None:
-    return next((row["steps"] for row in run.rows if (share_of_optimum(row) or 0) >= 100 * NEAR_OPTIMUM), None)

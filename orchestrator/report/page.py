@@ -35,24 +35,21 @@ class Section:
     is_open: bool = True
 
 
-@dataclass(frozen=True)
-class Page:
-    title: str
-    sections: Sequence[Section]
-    rows: Sequence[dict[str, Any]]  # the numbers behind it
-    warnings: Sequence[str] = ()
-
-    def write(self, folder: Path) -> Path:
-        numbers = _csv(self.rows)
-        environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-        environment.filters |= {"base64": lambda text: base64.b64encode(text.encode()).decode(), "slug": slug}
-        environment.filters["printable"] = lambda value: printable(str(value))
-        html = environment.from_string(TEMPLATE.read_text("utf-8")).render(page=self, csv=numbers, play=REPLAY_SECONDS)
-        for figure in (figure for section in self.sections for figure in section.figures):
-            write_atomically(folder / "report-figures" / f"{slug(figure.name)}.svg", figure.svg.encode())
-        write_atomically(folder / "report.csv", numbers.encode())
-        write_atomically(folder / "report.html", html.encode())
-        return folder / "report.html"
+def write_page(
+    folder: Path, title: str, sections: Sequence[Section], rows: Sequence[dict[str, Any]], warnings: Sequence[str] = ()
+) -> Path:
+    """`rows` are the numbers behind it."""
+    numbers = _csv(rows)
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    environment.filters |= {"base64": lambda text: base64.b64encode(text.encode()).decode(), "slug": slug}
+    environment.filters["printable"] = lambda value: printable(str(value))
+    template = environment.from_string(TEMPLATE.read_text("utf-8"))
+    html = template.render(title=title, sections=sections, warnings=warnings, csv=numbers, play=REPLAY_SECONDS)
+    for figure in (figure for section in sections for figure in section.figures):
+        write_atomically(folder / "report-figures" / f"{slug(figure.name)}.svg", figure.svg.encode())
+    write_atomically(folder / "report.csv", numbers.encode())
+    write_atomically(folder / "report.html", html.encode())
+    return folder / "report.html"
 
 
 def _csv(rows: Sequence[dict[str, Any]]) -> str:

@@ -6,20 +6,12 @@ from pathlib import Path
 from ogmarl.graph import Network
 from orchestrator.report import pictures
 from orchestrator.report.canvas import Axis
-from orchestrator.report.estimates import (
-    NEAR_OPTIMUM,
-    Estimate,
-    Row,
-    add_regret,
-    curve,
-    number,
-    share_of_optimum,
-    steps_to_near_optimum,
-)
-from orchestrator.report.page import Figure, Page, Section
+from orchestrator.report.estimates import Estimate, Row, add_regret, curve, number, share_of_optimum
+from orchestrator.report.page import Figure, Section, write_page
 from orchestrator.report.runs import Arm, Run, flattened, group
 
 Value = Callable[[Row], float | None]
+NEAR_OPTIMUM = 95  # %
 PHASES = ("start", "collect", "gossip", "improve", "evaluate")
 TEAM_RETURN = Axis("the team's return")
 COMPLETED = Axis("% of the agents' episodes", includes=(100,))
@@ -33,7 +25,8 @@ def write_report(
     """`lead` makes a section that comes before the usual ones."""
     add_regret(runs)
     arms = group(runs)
-    title = title or f"{', '.join(dict.fromkeys(run.topology.env.id for run in runs))}: {_counted(runs)}"
+    subject = runs[0].name if len(runs) == 1 else f"{len(runs)} runs"
+    title = title or f"{', '.join(dict.fromkeys(run.topology.env.id for run in runs))}: {subject}"
     sections = [*([lead(runs)] if lead else []), _learning(arms), _gossip(arms), _model(arms), _time(arms)]
     sections += [_run(run, is_open=len(runs) == 1) for run in runs]
     rows = [
@@ -50,7 +43,7 @@ def write_report(
     warnings += [
         f"{run.name} repeats another run's settings and seed, and is not counted." for run in runs if run not in counted
     ]
-    return Page(title, [each for each in sections if each.figures or each.text], rows, warnings).write(folder)
+    return write_page(folder, title, [each for each in sections if each.figures or each.text], rows, warnings)
 
 
 def chart(name: str, title: str, arms: Sequence[Arm], value: Value, up: Axis, caption: str = "") -> list[Figure]:
@@ -87,10 +80,6 @@ def regret_chart(name: str, title: str, arms: Sequence[Arm]) -> list[Figure]:
     return chart(name, title, arms, key("regret"), Axis("the team's cumulative regret", includes=(0,)), caption)
 
 
-def _counted(runs: Sequence[Run]) -> str:
-    return runs[0].name if len(runs) == 1 else f"{len(runs)} runs"
-
-
 def _unfinished(run: Run) -> str:
     status = run.status
     state = {"running": "is still running", "failed": "failed", "stopped": "is unfinished"}[status["state"]]
@@ -105,7 +94,8 @@ def outcome(arm: Arm) -> dict[str, object]:
         values = [found for run in finished if (found := value(run.rows[-1])) is not None]
         return Estimate.of(values) if values else "–"
 
-    reached = [steps for run in finished if (steps := steps_to_near_optimum(run)) is not None]
+    near = ([row["steps"] for row in run.rows if (share_of_optimum(row) or 0) >= NEAR_OPTIMUM] for run in finished)
+    reached = [steps[0] for steps in near if steps]
     soon = (
         Estimate.of(reached) if reached and len(reached) == len(finished) else f"{len(reached)} of {len(finished)} did"
     )
@@ -115,7 +105,7 @@ def outcome(arm: Arm) -> dict[str, object]:
         "Real steps": number(arm.runs[0].topology.steps),
         "Team's final return": last(key("eval_return")),
         "% of optimum": last(share_of_optimum),
-        f"Steps to {NEAR_OPTIMUM:.0%}": "–" if last(share_of_optimum) == "–" else soon,
+        f"Steps to {NEAR_OPTIMUM}%": "–" if last(share_of_optimum) == "–" else soon,
         "Team's regret": last(key("regret")),
         "Equilibrium gap": last(key("equilibrium_gap")),
         "% completed in training": last(percentage("train_completion")),

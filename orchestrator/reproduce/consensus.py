@@ -16,7 +16,7 @@ from ogmarl.topology.schema import Gossip, Topology
 from orchestrator.report import pictures
 from orchestrator.report.canvas import Axis
 from orchestrator.report.estimates import Estimate
-from orchestrator.report.page import Figure, Page, Section
+from orchestrator.report.page import Figure, Section, write_page
 from orchestrator.report.sections import INTERVALS
 
 TASK, AGENTS, POINTS, SAMPLES, LENGTHSCALE = "goal-collection", 5, 50, 500, 8.0
@@ -53,7 +53,7 @@ def write(seeds: Sequence[int], out: Path) -> Path:
         _predictions(teams, networks["path"]),
         Section("Fig. 3: consensus error", error, table, [Figure("fig3-error", svg)]),
     ]
-    return Page("OG-MARL: consensus", sections, rows).write(out)
+    return write_page(out, "OG-MARL: consensus", sections, rows)
 
 
 def _averaging(network: Network, rounds: int) -> Plan:

@@ -22,14 +22,6 @@ def locate(path: str, folder: Path) -> Path:
     return folder / os.path.expanduser(path)  # noqa: PTH111 (never raises)
 
 
-def users_traceback(error: BaseException) -> str:
-    """The traceback from the first frame that is neither ours nor the import system's."""
-    frames = error.__traceback__
-    while frames and frames.tb_frame.f_globals.get("__name__", "").split(".")[0] in ("importlib", "pkgutil"):
-        frames = frames.tb_next
-    return "".join(traceback.format_exception(type(error), error, frames)).rstrip()
-
-
 @contextmanager
 def users_code(what: str, kind: type[Failure] = EnvironmentFailed) -> Iterator[None]:
     """Report whatever the block raises as a fault in `what`, with the user's own traceback."""
@@ -42,8 +34,11 @@ def users_code(what: str, kind: type[Failure] = EnvironmentFailed) -> Iterator[N
         hint = f"; install it with `pip install {PACKAGES.get(package, package)}`, or put it beside the topology"
         raise kind(f"{what}: {error}{hint if package and package not in sys.modules else ''}") from None
     except (Exception, SystemExit) as error:
-        error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next  # drops this function's frame
-        raise kind(f"{what} raised:\n{users_traceback(error)}") from None
+        frames = error.__traceback__ and error.__traceback__.tb_next  # drops this function's frame
+        while frames and frames.tb_frame.f_globals.get("__name__", "").split(".")[0] in ("importlib", "pkgutil"):
+            frames = frames.tb_next
+        trace = "".join(traceback.format_exception(type(error), error, frames)).rstrip()
+        raise kind(f"{what} raised:\n{trace}") from None
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import pytest
 
 from agent.game.hallucination import plausible
 from agent.game.player import Player
-from agent.model.team import Alone
+from agent.model.team import Team
 from agent.sac.network import Network
 from benchmarks.games import log_of, true_and_optimistic
 from env_server.environment import Environment
@@ -56,7 +56,7 @@ def test_the_longest_log_alone_feeds_the_dynamics_and_rewards_stay_private():
 
 def test_an_episode_keeps_its_draw_through_a_new_equilibrium_and_a_restart():
     first, second, state = new_player(), new_player(), np.zeros(2)
-    first.fit(Alone(), log_of(GAME, "agent_0", 5)[:0], 5)
+    first.fit(Team(), log_of(GAME, "agent_0", 5)[:0], 5)
     first.equilibrium = Equilibrium.pure({"agent_0": constant_policy(1, 2)})
     assert first.act(state, 55, episode=2) == pytest.approx(1)
     second.restore(first.snapshot())

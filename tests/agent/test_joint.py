@@ -89,7 +89,7 @@ def test_of_two_that_would_both_give_way_only_the_first_does(rivals):
 
 def test_the_tasks_own_reward_kernel_is_pooled_over_the_team():
     worlds, states, following = joint_worlds(np.random.default_rng(0).uniform(-1, 1, (150, 2, 2)), "learned")
-    assert worlds[0].payers["agent_0"].world.moments.count == 300
+    assert worlds[0].worlds["agent_0"].paid.moments.count == 300
     pushes = np.array([[0.0, 0.0], [0.8, -0.8]])
     reward, _ = worlds[0].outcome(states[:2], pushes, following[:2])
     assert reward[0] - reward[1] == pytest.approx(1.6, abs=0.4)

@@ -17,7 +17,6 @@ def through(layers, x):
 def test_the_explicit_gradients_equal_autograds(monkeypatch):
     rng = np.random.default_rng(0)
     sac = Sac(inputs=5, actions=2, width=16, tau=0.05, rng=rng)
-    sac.set_rate(3e-3)
     sac.targets.parameters += rng.normal(0, 0.1, sac.targets.parameters.shape)
     batch = Batch(*(rng.random(shape, np.float32) for shape in [(32, 7), 32, 32, (32, 5)]))
     actor, critics, targets = (
@@ -37,20 +36,20 @@ def test_the_explicit_gradients_equal_autograds(monkeypatch):
     expected = [torch.autograd.grad(critic_loss.sum(), critics), torch.autograd.grad(actor_loss, actor)]
 
     found = []
-    monkeypatch.setattr(Adam, "descend", lambda _, gradient: found.append(gradient.copy()))
-    sac.update(batch, np.random.default_rng(1))
+    monkeypatch.setattr(Adam, "descend", lambda _, gradient, rate: found.append(gradient.copy()))
+    sac.update(batch, 3e-3, np.random.default_rng(1))
     for ours, theirs in zip(found, expected, strict=True):
         assert np.allclose(ours, np.concatenate([part.flatten() for part in theirs]), rtol=1e-3, atol=1e-6)
 
 
 def test_adam_follows_torchs():
     rng = np.random.default_rng(0)
-    ours, theirs = Adam(np.zeros(5), 0.1), torch.zeros(5, dtype=torch.float64, requires_grad=True)
+    ours, theirs = Adam(np.zeros(5)), torch.zeros(5, dtype=torch.float64, requires_grad=True)
     optimiser = torch.optim.Adam([theirs], 0.1, betas=(0.9, 0.99))
     for gradient in rng.normal(size=(20, 5)):
         theirs.grad = torch.tensor(gradient)
         optimiser.step()
-        ours.descend(gradient)
+        ours.descend(gradient, 0.1)
     assert np.allclose(ours.parameters, theirs.detach(), atol=1e-5)
 
 
@@ -58,12 +57,11 @@ def test_adam_follows_torchs():
 def test_it_finds_the_best_action_and_its_value(discount):
     rng = np.random.default_rng(0)
     sac = Sac(inputs=2, actions=1, width=32, tau=0.05, rng=rng)
-    sac.set_rate(3e-3)
     for _ in range(2500):
         state = np.float32(np.column_stack([rng.uniform(-1, 1, BATCH), np.ones(BATCH)]))
         action = np.float32(rng.uniform(-1, 1, (BATCH, 1)))
         reward = 1 - 0.5 * (action[:, 0] - state[:, 0] / 2) ** 2
-        sac.update(Batch(np.hstack([state, action]), reward, np.full_like(reward, discount), state[::-1]), rng)
+        sac.update(Batch(np.hstack([state, action]), reward, np.full_like(reward, discount), state[::-1]), 3e-3, rng)
     best = np.tanh(through([torch.tensor(layer) for layer in sac.mean_layers()], torch.tensor(state)).numpy())
     assert np.abs(best[:, 0] - state[:, 0] / 2).mean() < 0.07
     assert sac.critics.forward(np.hstack([state, best])).mean() == pytest.approx(1 / (1 - discount), abs=0.06)
@@ -72,11 +70,10 @@ def test_it_finds_the_best_action_and_its_value(discount):
 def test_a_high_temperature_comes_down_where_an_action_can_end_the_episode():
     rng = np.random.default_rng(0)
     sac = Sac(inputs=1, actions=1, width=16, tau=0.05, rng=rng)
-    sac.set_rate(3e-3)
     sac.log_temperature[()] = 2
     state = np.ones((BATCH, 1), np.float32)
     for _ in range(1000):
         action = np.float32(rng.uniform(-1, 1, (BATCH, 1)))
-        sac.update(Batch(np.hstack([state, action]), 0 * state[:, 0], np.float32(action[:, 0] < 0.9), state), rng)
+        sac.update(Batch(np.hstack([state, action]), 0 * state[:, 0], np.float32(action[:, 0] < 0.9), state), 3e-3, rng)
     assert sac.log_temperature < 1
     assert np.abs(sac.value(state)).max() < 0.1  # the rewards are all 0, whatever the entropy

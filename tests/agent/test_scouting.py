@@ -4,7 +4,7 @@ import numpy as np
 
 from agent.imagination import Imagination
 from agent.learner import Learner
-from agent.model.team import Alone
+from agent.model.team import Team
 from agent.scouting import plan_route
 from agent.training import Trainee
 from agent.trimming import trim
@@ -23,7 +23,7 @@ def imagined(reward):
     own = transitions(spaces["agent_0"], x, action, x + action, rng.normal(0, 0.01, 600) - np.abs(action).sum(1))
     own.time[:] = range(600)
     learner = Learner(topology, "agent_0", spaces, known_rewards(topology, Path(), spaces))
-    learner.fit(Alone(), own, 600)
+    learner.fit(Team(), own, 600)
     return Imagination(learner._fitted[0], own, topology.policy, rng)
 
 

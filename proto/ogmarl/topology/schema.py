@@ -172,6 +172,10 @@ class Env(Section):
         return ":" not in self.id
 
     @property
+    def numbers_its_agents(self) -> bool:
+        return self.built_in or self.id.startswith(GYMNASIUM)
+
+    @property
     def is_live(self) -> bool:
         """Whether there is one world, whose steps cannot be taken again."""
         return self.physical or self.period is not None
@@ -283,13 +287,9 @@ def _team(agents: Any) -> Any:
     return agents if isinstance(agents, list) else numbered(count)
 
 
-def _or_a_count(schema: dict[str, Any]) -> None:
-    schema["type"] = ["array", "integer"]
-
-
 class Topology(Section):
     env: Env
-    agents: Annotated[list[Agent], BeforeValidator(_team), Field(json_schema_extra=_or_a_count)]
+    agents: Annotated[list[Agent], BeforeValidator(_team), Field(json_schema_extra={"type": ["array", "integer"]})]
     graph: Graph
     algorithm: Annotated[Literal["og-marl", "mb-marl", "sac", "h-marl"], _folded] = "og-marl"
     seed: Whole = Field(0, ge=0, lt=2**63)

@@ -12,19 +12,7 @@ from ogmarl.groups import check_names
 from ogmarl.names import ENV_SERVER, identity
 from ogmarl.plans import plan_consensus
 from ogmarl.tasks import load_task
-from ogmarl.topology.schema import (
-    GYMNASIUM,
-    Evaluate,
-    Gossip,
-    Invalid,
-    Location,
-    Optimism,
-    PolicySettings,
-    Topology,
-    is_loopback,
-    numbered,
-    split_address,
-)
+from ogmarl.topology.schema import Gossip, Invalid, Location, Optimism, Topology, is_loopback, numbered, split_address
 from ogmarl.topology.source import Source
 
 # What a baseline fixes, whatever the file says. The exact sum at a tree's root is the central model.
@@ -39,7 +27,7 @@ MODEL_FREE_RATES = {"rate": 3e-4, "tau": 0.005}
 def awaits_names(source: Source, topology: Topology) -> bool:
     """A count of agents in a user's environment stands for whatever names that environment has."""
     counted = not any(str(key).lower() == "agents" and isinstance(v, list) for key, v in source.data.items())
-    return counted and not (_numbers_its_agents(topology) or topology.env_server.address or topology.env.physical)
+    return counted and not (topology.env.numbers_its_agents or topology.env_server.address or topology.env.physical)
 
 
 def validate(source: Source, names: Sequence[str] | None = None) -> Topology:
@@ -78,17 +66,12 @@ def addresses(topology: Topology) -> dict[str, str | None]:
 
 
 def _with_preset(topology: Topology) -> Topology:
-    if topology.env.physical and not topology.evaluate.every and "episodes" not in topology.evaluate.model_fields_set:
-        unasked = Evaluate(**topology.evaluate.model_dump() | {"episodes": 0})
-        topology = topology.model_copy(update={"evaluate": unasked})
+    changes, evaluate, policy = dict(PRESETS.get(topology.algorithm, {})), topology.evaluate, topology.policy
+    if topology.env.physical and not evaluate.every and "episodes" not in evaluate.model_fields_set:
+        changes["evaluate"] = evaluate.model_copy(update={"episodes": 0})
     if topology.is_model_free:
-        policy = PolicySettings(**MODEL_FREE_RATES | topology.policy.model_dump(exclude_unset=True))
-        topology = topology.model_copy(update={"policy": policy})
-    return topology.model_copy(update=PRESETS.get(topology.algorithm))
-
-
-def _numbers_its_agents(topology: Topology) -> bool:
-    return topology.env.built_in or topology.env.id.startswith(GYMNASIUM)
+        changes["policy"] = policy.model_copy(update=MODEL_FREE_RATES | policy.model_dump(exclude_unset=True))
+    return topology.model_copy(update=changes)
 
 
 def _plain(kind: str, message: str, found: object) -> str:
@@ -104,7 +87,7 @@ def _check_team(topology: Topology) -> None:
         if name in seen:
             raise Invalid(("agents", i), f"duplicate agent {name!r}")
         seen.add(name)
-    if _numbers_its_agents(topology):
+    if topology.env.numbers_its_agents:
         check_names(topology, numbered(len(seen)))
 
 
