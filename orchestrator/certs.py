@@ -66,9 +66,11 @@ class Authority:
         """The folder's authority, which is made if the folder has no certificates yet."""
         if (tls / AUTHORITY).exists():
             bundle = Bundle.read(tls / AUTHORITY)
-            key = serialization.load_pem_private_key(bundle.key.encode(), None)
-            assert isinstance(key, ec.EllipticCurvePrivateKey)
-            return cls(x509.load_pem_x509_certificate(bundle.certificate.encode()), key)
+            with suppress(ValueError, TypeError):
+                key = serialization.load_pem_private_key(bundle.key.encode(), None)
+                if isinstance(key, ec.EllipticCurvePrivateKey):
+                    return cls(x509.load_pem_x509_certificate(bundle.certificate.encode()), key)
+            raise BadInput(f"{tls / AUTHORITY} is damaged; restore it, or remove {tls} and issue everything anew")
         if any(tls.glob(f"*/{FILES['certificate']}")):
             raise BadInput(f"{tls} holds certificates but no {AUTHORITY} folder; run this where they were made")
         authority = cls.new()

@@ -28,6 +28,7 @@ from orchestrator.outages import OUTAGES, Outage, record
 T = TypeVar("T")
 CONTENTS: tuple[str, ...] = ("run.json", "topology.yaml", "metrics.jsonl", "status.json", "policies", "state", "logs")
 CONTENTS += (EQUILIBRIUM, "outages.json", "replay.json", "report.html", "report.csv", "report-figures")
+CONTENTS += ("job-tls", "stop")  # which a run deletes
 
 
 class RunFolder:

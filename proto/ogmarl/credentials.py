@@ -21,7 +21,7 @@ class Bundle(BaseModel, frozen=True):
     @classmethod
     def read(cls, folder: Path) -> "Bundle":
         try:
-            return cls(**{field: (folder / name).read_text() for field, name in FILES.items()})
+            return cls(**{field: (folder / name).read_text(errors="replace") for field, name in FILES.items()})
         except OSError as error:
             raise BadInput(
                 f"{error.filename}: {error.strerror}; `orchestrator certs` writes a folder for each process"

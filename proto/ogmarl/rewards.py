@@ -11,7 +11,7 @@ from ogmarl.errors import EnvironmentFailed
 from ogmarl.references import load_callable, users_code
 from ogmarl.spaces import Spaces
 from ogmarl.tasks import RewardFunction, load_task
-from ogmarl.topology.schema import Topology
+from ogmarl.topology.schema import Topology, numbered
 
 
 def known_rewards(topology: Topology, folder: Path, spaces: Mapping[str, Spaces]) -> dict[str, RewardFunction]:
@@ -22,7 +22,7 @@ def known_rewards(topology: Topology, folder: Path, spaces: Mapping[str, Spaces]
     task = load_task(topology.env.id) if name == "known" else None
     users = None if task else load_callable(name, folder)
     return {
-        agent: _checked(name, task.reward(topology, topology.names.index(agent)) if task else users, own)
+        agent: _checked(name, task.reward(topology, numbered(len(spaces)).index(agent)) if task else users, own)
         for agent, own in spaces.items()
     }
 

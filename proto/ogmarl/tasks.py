@@ -45,7 +45,7 @@ class Term:
 class Task:
     make: Callable[..., Any]  # (agents, seed, **options) -> ParallelEnv
     options: type[BaseModel]  # validated with the number of agents as `context`
-    reward: Callable[["Topology", int], RewardFunction]  # the known reward of the agent at that index
+    reward: Callable[["Topology", int], RewardFunction]  # the known reward of agent_N
     kernels: Mapping[str, tuple[Term, ...]] = field(default_factory=dict)  # by head
     game_kernels: Mapping[str, tuple[Term, ...]] = field(default_factory=dict)  # over the state and the joint action
     optimum: Callable[[Any], float | None] = lambda env: None  # the team's best return

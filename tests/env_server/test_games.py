@@ -1,12 +1,16 @@
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
+from env_server.environment import Environment
 from env_server.tasks import cournot, lane_merge, linear_quadratic
 from ogmarl.equilibrium import Equilibrium
+from ogmarl.rewards import known_rewards
 from tests.support.policies import constant_policy
+from tests.support.teams import topology_of
 
 
 def constants(*actions):
@@ -58,3 +62,15 @@ def test_cars_that_merge_at_once_crash_and_so_does_one_that_stays_on_the_ramp():
     assert drive([22, 22], [0, 0]) < 0.3
     assert drive([22, 22], [99, 99]) == 0
     assert drive([29, 18], [6, 11]) > 0.7
+
+
+@pytest.mark.parametrize("env", ["linear-quadratic", "lane-merge", {"id": "cournot", "options": {"margins": [1, 2]}}])
+def test_known_rewards_are_what_each_agent_is_paid_in_any_order_of_agents(env):
+    topology = topology_of(["agent_1", "agent_0"], env=env, algorithm="h-marl", model={"reward": "known"})
+    world = Environment(topology, Path())
+    world.reset(0)
+    before, actions = world.observations, {name: np.full(own.action.size, 0.3) for name, own in world.spaces.items()}
+    known = known_rewards(topology, Path(), world.spaces)
+    for name, outcome in world.step(actions).items():
+        step = before[name][None], actions[name][None], outcome.next_observation[None]
+        assert known[name](*step).item() == pytest.approx(outcome.reward)

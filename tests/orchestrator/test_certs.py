@@ -30,3 +30,11 @@ def test_a_second_authority_is_never_mixed_in(tmp_path):
     shutil.rmtree(tmp_path / "tls/authority")
     with pytest.raises(BadInput, match="run this where they were made"):
         provision(write(tmp_path, 3))
+
+
+@pytest.mark.parametrize("content", [b"-----BEGIN", b"\xff\xfe"])
+def test_a_damaged_authority_is_named(tmp_path, content):
+    provision(write(tmp_path, 2))
+    (tmp_path / "tls/authority/key.pem").write_bytes(content)
+    with pytest.raises(BadInput, match="authority is damaged"):
+        provision(write(tmp_path, 3))
