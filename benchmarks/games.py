@@ -25,7 +25,7 @@ GAMES = {
     "cournot": {"env": "cournot", "steps": 300},
     "unequal": {"env": {"id": "cournot", "options": {"margins": [1, 0.7]}}, "steps": 300},
     "linear-quadratic": {"env": "linear-quadratic", "steps": 500},
-    "lane-merge": {"env": "lane-merge", "steps": 600, "evaluate": {"every": 600, "episodes": 100}},
+    "lane-merge": {"env": "lane-merge", "steps": 1000, "evaluate": {"every": 1000, "episodes": 100}},
 }
 TEAM = {"agents": 2, "graph": "path", "algorithm": "h-marl"}
 

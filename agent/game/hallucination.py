@@ -43,6 +43,12 @@ def plausible(topology: Topology, steps: int, size: int) -> Array:
     return BETA * optimism.scale * eta
 
 
+def _errors(rng: np.random.Generator, steps: int, states: Array) -> Array:
+    """In deviations of the fitted noise. That may be chance, or the model's own error, which lasts. Both are drawn."""
+    errors: Array = rng.standard_normal((steps, *states.shape)) + rng.standard_normal(states.shape)
+    return errors
+
+
 class Hallucination(Simulation):
     """A game ends at its horizon, so here a time limit is terminal. A visited state ends with its step."""
 
@@ -74,7 +80,7 @@ class Hallucination(Simulation):
         if (self._scatter <= 1e-3 * world.moments.deviation["dynamics"]).all():
             count, self._scatter = min(count, len(self._beginnings)), 0 * self._scatter
         self._firsts = common.permutation(self._beginnings)[np.arange(count) % len(self._beginnings)]
-        self._noise = np.tile(common.standard_normal((self._horizon, *self._firsts.shape)), (len(self._etas), 1))
+        self._noise = np.tile(_errors(common, self._horizon, self._firsts), (len(self._etas), 1))
         self.tolerance = TOLERANCE * self._horizon * self._reward_scale
         self.opponents = Equilibrium.pure({})  # whom `batch` and `rehearse` play against
 
@@ -99,14 +105,14 @@ class Hallucination(Simulation):
         def encoded(state: Array, time: Array) -> Array:
             return np.column_stack([encoder(state), (2 * time / self._limit - 1).astype(np.float32)])
 
-        for _ in range(length):
+        for noise in _errors(self.rng, length, state):
             seen = encoded(state, time)
             unit, actions = self._varied(sac.sample(seen, self.rng)), np.empty((count, self._own.spaces.action.size))
             for k, (_, joint) in enumerate(self.opponents.support()):
                 own = self._spaces[self._name].from_unit(unit[draws == k])
                 actions[draws == k] = self._actions(joint, state[draws == k], own)
             etas = self._etas[self.rng.permutation(len(self._etas))[:TRIED], None]
-            options = self._step(state, actions, etas, self.rng.standard_normal(state.shape))
+            options = self._step(state, actions, etas, noise)
             best = np.zeros(count, int)
             if len(options) > 1:
                 best = np.array([sac.value(encoded(option, time + 1)) for option in options]).argmax(0)

@@ -2,6 +2,6 @@ env: lane-merge
 agents: 2
 graph: path
 algorithm: h-marl
-steps: 600
+steps: 1000
 model: {reward: known}
-evaluate: {every: 300, episodes: 100}
+evaluate: {every: 500, episodes: 100}

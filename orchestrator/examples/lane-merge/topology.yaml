@@ -3,11 +3,11 @@ env: lane-merge
 agents: 2
 graph: path
 algorithm: h-marl
-steps: 600
+steps: 1000
 model:
   reward: known       # as in the slides; crashes and the driver are learned
 optimism:
   method: ucb         # or the baselines: mean, thompson
 evaluate:
-  every: 200
+  every: 500
   episodes: 100
