@@ -12,7 +12,6 @@ from agent.gp.posterior import Posterior
 from agent.gp.statistics import Statistics
 from agent.model.kernel import Kernel
 from agent.model.moments import Moments
-from benchmarks.learning import KNOWN
 from benchmarks.trial import Figures, Trial
 from env_server.environment import Environment
 from ogmarl.arrays import Array
@@ -35,10 +34,10 @@ def random_basis(rng: np.random.Generator, points: int, inputs: int) -> Basis:
     return Basis(np.zeros(inputs), np.ones(inputs), (Block("matern", list(range(inputs))),), theta)
 
 
-def processes(trial: Trial, model: dict[str, str] = KNOWN) -> Figures:
+def processes(trial: Trial) -> Figures:
     figures = {}
     for count in (8, 64):
-        trial.write(agents=count, steps=25, model=model)
+        trial.write(agents=count, steps=25)
         cost = trial.run(out=f"run-{count}")
         figures |= {f"cpu_per_agent_{count}_s": cost["cpu_s"] / count, f"memory_{count}_mb": cost["memory_mb"]}
     return figures | {"cpu_ratio": figures["cpu_per_agent_64_s"] / figures["cpu_per_agent_8_s"]}
@@ -91,9 +90,4 @@ def consensus_bytes(trial: Trial) -> Figures:
     return {"ours_mb": ours / 1e6, "paper_mb": papers / 1e6, "ratio": papers / ours}
 
 
-CASES = {
-    "processes": processes,
-    "processes-learned": lambda trial: processes(trial, {}),
-    "thousand": thousand,
-    "bytes": consensus_bytes,
-}
+CASES = {"processes": processes, "thousand": thousand, "bytes": consensus_bytes}
