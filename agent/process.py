@@ -1,6 +1,7 @@
 """The agent as a process: its learner, log and neighbours, put on gRPC and MQTT."""
 
 import asyncio
+import ctypes
 import gc
 import os
 from collections.abc import Callable
@@ -38,6 +39,8 @@ from ogmarl.v1.step_pb2 import Percept
 
 T = TypeVar("T")
 SYNC_SECONDS = 1.0
+# glibc keeps what is freed in the middle of its heap, which adds up in a large team on one machine.
+release_free_memory = getattr(ctypes.CDLL(None), "malloc_trim", int)
 
 
 class AgentProcess(Member):
@@ -160,6 +163,7 @@ class AgentProcess(Member):
             return await self._worker.run(lambda: work(team)), team.traffic
         finally:
             team.give_up()
+            release_free_memory(0)
 
 
 def _keep_out_of_the_way() -> None:
