@@ -1,6 +1,6 @@
 env: goal-collection
 agents: 5
 graph: cycle
-steps: 1000
+steps: 500
 model: {reward: learned}
 evaluate: {episodes: 1}  # the task has no randomness

@@ -97,7 +97,7 @@ STUDIES = {
     ),
     "optimism": Study("OG-MARL: optimism", 6, [Variant([f"optimism.scale={x}"]) for x in (0, 1, 10)], _optimism),
     "h-marl": Study(
-        "H-MARL: merging lanes", 20, [Variant([f"optimism.method={x}"]) for x in ("ucb", "mean", "thompson")], _driving
+        "H-MARL: merging lanes", 6, [Variant([f"optimism.method={x}"]) for x in ("ucb", "mean", "thompson")], _driving
     ),
 }
 
