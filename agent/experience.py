@@ -36,7 +36,7 @@ class Experience:
     def __init__(self, moments: Moments, own: Transitions, settings: PolicySettings, rng: np.random.Generator) -> None:
         self._own, self._settings, self.rng = own, settings, rng
         low, high = self.box = plausible_box(space := own.spaces.observation, moments)
-        self._reach = np.clip([2 * low - high, 2 * high - low], space.low, space.high)
+        self._reach: Array = np.clip([2 * low - high, 2 * high - low], space.low, space.high)
         self.crowding = max(1.0, crowding(own.spaces, self.box))
         self.is_small = self.crowding == 1
         self.updates = 0  # that policies have taken on it
@@ -61,7 +61,7 @@ class Experience:
 
     def near_box(self, observation: Array) -> Array:
         """So that an unstable model cannot run away, and users' code meets nothing outside the bounds."""
-        return np.clip(observation, *self._reach)
+        return np.clip(observation, self._reach[0], self._reach[1])
 
     def _standardised(self, reward: Array) -> Array:
         standard: Array = (reward - self._reward_centre) / self._reward_scale
