@@ -63,8 +63,8 @@ def _learning(runs: Sequence[Run]) -> Section:
 
 def _optimism(runs: Sequence[Run]) -> Section:
     text = (
-        "The reward is learned: given it, agents have nothing to be unsure of after one cycle. All scales share the "
-        f"random warm-up, which here takes most of the run, so compare their final returns too. {INTERVALS}"
+        "The reward is learned: given it, agents have nothing to be unsure of after one cycle. The warm-up takes "
+        f"most of the run, and is the same at every scale above 0, so compare the final returns too. {INTERVALS}"
     )
     return Section("The paper's figure", text, (), regret_chart("fig7", "Fig. 7: regret by optimism", group(runs)))
 
@@ -87,7 +87,7 @@ def _driving(runs: Sequence[Run]) -> Section:
 STUDIES = {
     "learning": Study(
         "OG-MARL: learning",
-        7,
+        4,
         [
             Variant([f"algorithm={name}", f"env.options.penalty={penalty}"], ["steps=3000"] if name == "sac" else [])
             for penalty in ("true", "false")
@@ -95,7 +95,7 @@ STUDIES = {
         ],
         _learning,
     ),
-    "optimism": Study("OG-MARL: optimism", 6, [Variant([f"optimism.scale={x}"]) for x in (0, 1, 10)], _optimism),
+    "optimism": Study("OG-MARL: optimism", 3, [Variant([f"optimism.scale={x}"]) for x in (0, 1, 10)], _optimism),
     "h-marl": Study(
         "H-MARL: merging lanes", 6, [Variant([f"optimism.method={x}"]) for x in ("ucb", "mean", "thompson")], _driving
     ),
