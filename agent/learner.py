@@ -103,7 +103,8 @@ class Learner(Mind):
         novelty, novelty_of_reward = imagination.novelty_anywhere()
         # Where no trend points to a prize, a trained policy hardly notices a new one, and a fresh one does.
         searching = imagination.is_small and not world.reward_has_trend and novelty_of_reward > FADED
-        kept = self._exploit(EXPLOITER, imagination, steps, last, lambda _: last and searching)
+        shifting = searching or (imagination.is_small and isinstance(world, JointWorld))  # teammates take prizes
+        kept = self._exploit(EXPLOITER, imagination, steps, last, lambda _: last and shifting)
         exploiter = self._trainees[EXPLOITER]
         if last and imagination.is_small and self._topology.model.reward != "learned" and not fixed:
             exploiter.policy = trim(exploiter.policy, kept, imagination)  # a learned reward is too blurred for it
