@@ -1,30 +1,20 @@
-# Needs only Python 3.11 or later, make and pip. Everything is installed in .venv.
-PYTHON ?= python3
+# Needs only make and a python3 with pip. Everything is installed in .venv.
+VERSION := $(shell cat .python-version)
 BIN := .venv/bin
-TORCH ?= torch==2.13.0
-# On Linux, PyPI's torch is a CUDA build of several GB. For the small CPU build:
-#   make run TORCH_INDEX=https://download.pytorch.org/whl/cpu
+# On Linux, PyPI's torch is a CUDA build of several GB. TORCH_INDEX names an index that has another build.
 TORCH_INDEX ?=
 
-.PHONY: run test test-system test-lowest lint stubs
+.PHONY: run test test-system lint stubs
 
 run: .venv/installed
 	$(BIN)/orchestrator run topology.yaml
 
-QUICK := -n 3 --dist worksteal --ignore tests/system
-
 test: .venv/installed-dev
-	$(BIN)/pytest $(QUICK)
+	$(BIN)/pytest -n 3 --dist worksteal --ignore tests/system
 
 # Needs root, Mosquitto, nftables, iproute2, Slurm and Chromium; .ci/run installs them.
 test-system: .venv/installed-dev
 	$(BIN)/pytest -n 2 --dist worksteal tests/system
-
-test-lowest:
-	$(PYTHON) -m venv --clear .venv-lowest
-	.venv-lowest/bin/pip install --quiet uv
-	.venv-lowest/bin/uv pip install --quiet --python .venv-lowest --resolution lowest-direct --editable '.[dev]'
-	.venv-lowest/bin/pytest $(QUICK)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -36,10 +26,19 @@ stubs: .venv/installed-dev
 	PATH="$(BIN):$$PATH" $(BIN)/python -m grpc_tools.protoc -I proto --python_out=proto --grpc_python_out=proto \
 		--mypy_out=quiet:proto --mypy_grpc_out=quiet:proto proto/ogmarl/v1/*.proto
 
-.venv/installed: pyproject.toml
-	$(PYTHON) -m venv .venv
-	@$(if $(TORCH_INDEX),:,echo "For the small CPU build of torch, add TORCH_INDEX=https://download.pytorch.org/whl/cpu")
-	$(BIN)/pip install --quiet $(if $(TORCH_INDEX),--index-url $(TORCH_INDEX)) '$(TORCH)'
+# A .venv of another Python, or one whose interpreter is gone, is made anew.
+ifeq ($(filter $(VERSION).%,$(shell $(BIN)/python -V 2>/dev/null)),)
+.PHONY: .venv/pyvenv.cfg
+endif
+
+# Where this Python is not on PATH, uv finds or fetches it. In this folder, pyenv's python3 would be the missing one.
+.venv/pyvenv.cfg:
+	python$(VERSION) -m venv --clear .venv 2>/dev/null || { \
+		(cd / && python3 -m venv --clear "$$OLDPWD/.uv") && .uv/bin/pip install --quiet uv && \
+		.uv/bin/uv venv --quiet --clear --seed --python $(VERSION) .venv; }
+
+.venv/installed: pyproject.toml .venv/pyvenv.cfg
+	$(if $(TORCH_INDEX),$(BIN)/pip install --quiet --upgrade --index-url '$(TORCH_INDEX)' torch)
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 

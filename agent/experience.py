@@ -61,7 +61,8 @@ class Experience:
 
     def near_box(self, observation: Array) -> Array:
         """So that an unstable model cannot run away, and users' code meets nothing outside the bounds."""
-        return np.clip(observation, self._reach[0], self._reach[1])
+        near: Array = np.clip(observation, self._reach[0], self._reach[1])
+        return near
 
     def _standardised(self, reward: Array) -> Array:
         standard: Array = (reward - self._reward_centre) / self._reward_scale

@@ -7,7 +7,6 @@ import os
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TypeVar
 
 import grpc
 
@@ -37,7 +36,6 @@ from ogmarl.v1.control_pb2_grpc import add_AgentServicer_to_server
 from ogmarl.v1.gossip_pb2_grpc import add_GossipServicer_to_server
 from ogmarl.v1.step_pb2 import Percept
 
-T = TypeVar("T")
 SYNC_SECONDS = 1.0
 # glibc keeps what is freed in the middle of its heap, which adds up in a large team on one machine.
 release_free_memory = getattr(ctypes.CDLL(None), "malloc_trim", int)
@@ -150,14 +148,14 @@ class AgentProcess(Member):
             if synced != (synced := self._log.steps):
                 await asyncio.to_thread(self._log.sync)
 
-    def _ready(self, kind: type[T], fitted_at: int | None) -> T:
+    def _ready[T](self, kind: type[T], fitted_at: int | None) -> T:
         self.require_session()
         if fitted_at not in (None, self._mind.fitted_at):
             raise rpc.Unavailable("was restarted since the fit")
         assert isinstance(self._mind, kind)
         return self._mind
 
-    async def _meet(self, meeting: pb.Meeting, work: Callable[[GossipTeam], T]) -> tuple[T, pb.Traffic]:
+    async def _meet[T](self, meeting: pb.Meeting, work: Callable[[GossipTeam], T]) -> tuple[T, pb.Traffic]:
         team = GossipTeam(self._neighbours.gossiper, meeting)
         try:
             return await self._worker.run(lambda: work(team)), team.traffic

@@ -30,7 +30,7 @@ class Rehearsal:
     from_elsewhere: float
     visited: Array
 
-    def gain_over(self, other: "Rehearsal") -> float:
+    def gain_over(self, other: Rehearsal) -> float:
         """A good policy's rewards vary far less than the data's, so its own episodes are judged more finely."""
         near = (self.from_beginnings - other.from_beginnings) / np.clip(other.spread, FINEST_SPREAD, 1)
         return float(near + self.from_elsewhere - other.from_elsewhere) / 2

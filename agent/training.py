@@ -54,7 +54,7 @@ class Trainee:
         self.policy = self._latest_policy()
 
     @classmethod
-    def restored(cls, spaces: Spaces, topology: Topology, arrays: Arrays) -> "Trainee | None":
+    def restored(cls, spaces: Spaces, topology: Topology, arrays: Arrays) -> Trainee | None:
         """None if the topology's networks have other shapes."""
         trainee = cls(spaces, topology, arrays["box"], np.random.default_rng(0))
         if any(live.shape != arrays[key].shape for key, live in trainee._state().items()):

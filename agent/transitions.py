@@ -20,14 +20,14 @@ class Transitions:
         return 2 * spaces.observation.size + spaces.action.size + 4
 
     @classmethod
-    def none(cls, spaces: Spaces) -> "Transitions":
+    def none(cls, spaces: Spaces) -> Transitions:
         return cls(spaces, np.zeros((0, cls.width(spaces))))
 
-    def seen_as(self, spaces: Spaces, observation: Array, next_observation: Array) -> "Transitions":
+    def seen_as(self, spaces: Spaces, observation: Array, next_observation: Array) -> Transitions:
         """The same steps, with other observations."""
         return Transitions(spaces, np.hstack([observation, self.action, next_observation, self.rows[:, -4:]]))
 
-    def with_fixed_horizon(self) -> "Transitions":
+    def with_fixed_horizon(self) -> Transitions:
         """If every episode has been equally long, the same steps with each end as a time limit."""
         ended = self.terminated | self.truncated
         if len(set(self.time[ended])) > 1 or self.time.max(initial=0) > self.time[ended].max(initial=0):
@@ -39,7 +39,7 @@ class Transitions:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, index: slice | Array) -> "Transitions":
+    def __getitem__(self, index: slice | Array) -> Transitions:
         return Transitions(self.spaces, self.rows[index])
 
     @property

@@ -37,7 +37,7 @@ class Environment:
         self,
         topology: Topology,
         folder: Path,
-        first: "Environment | None" = None,
+        first: Environment | None = None,
         resetting: Callable[[], AbstractContextManager[None]] = nullcontext,
     ) -> None:
         """`first` is an instance that is already in use, and that this one must not disturb."""
@@ -53,7 +53,7 @@ class Environment:
                 self.raw.close()
             raise
 
-    def _describe(self, topology: Topology, first: "Environment | None") -> None:
+    def _describe(self, topology: Topology, first: Environment | None) -> None:
         env = self.raw
         instances = list(env.copies.values()) if isinstance(env, Fleet) else [env]
         self._ids: list[int] = [id(instance.unwrapped) for instance in instances] + (first._ids if first else [])

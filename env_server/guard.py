@@ -4,13 +4,11 @@ import asyncio
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 from ogmarl.concurrency import Worker
 from ogmarl.errors import EnvironmentFailed
 from ogmarl.topology.schema import Topology
 
-T = TypeVar("T")
 BUSY_SECONDS, URGENT_SECONDS = 2, 8
 
 
@@ -33,7 +31,7 @@ class Guard:
         finally:
             self._since, self.waits_for_reset = time.monotonic(), False
 
-    async def run(self, place: str, job: Callable[[], T], timeout: float) -> T:
+    async def run[T](self, place: str, job: Callable[[], T], timeout: float) -> T:
         self.progress(place)
         result, reset = asyncio.wrap_future(self._worker.submit(job)), self._topology.timeouts.reset
         try:

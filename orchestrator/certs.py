@@ -51,7 +51,7 @@ class Authority:
     key: ec.EllipticCurvePrivateKey
 
     @classmethod
-    def new(cls) -> "Authority":
+    def new(cls) -> Authority:
         key = ec.generate_private_key(ec.SECP256R1())
         signs_certificates = x509.KeyUsage(False, False, False, False, False, True, True, False, False)
         builder = (
@@ -62,7 +62,7 @@ class Authority:
         return cls(builder.sign(key, hashes.SHA256()), key)
 
     @classmethod
-    def kept_in(cls, tls: Path) -> "Authority":
+    def kept_in(cls, tls: Path) -> Authority:
         """The folder's authority, which is made if the folder has no certificates yet."""
         if (tls / AUTHORITY).exists():
             bundle = Bundle.read(tls / AUTHORITY)

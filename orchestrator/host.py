@@ -46,7 +46,7 @@ class Host:
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, address: str = "127.0.0.1", prefix: Sequence[str] = ()) -> AsyncIterator["Host"]:
+    async def open(cls, address: str = "127.0.0.1", prefix: Sequence[str] = ()) -> AsyncIterator[Host]:
         """No process that the host starts outlives the block. `prefix` is a command that runs another there."""
         supervisor = await asyncio.create_subprocess_exec(
             *prefix,

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
@@ -25,7 +25,6 @@ from ogmarl.topology.source import Source
 from ogmarl.topology.validate import validate
 from orchestrator.outages import OUTAGES, Outage, record
 
-T = TypeVar("T")
 CONTENTS: tuple[str, ...] = ("run.json", "topology.yaml", "metrics.jsonl", "status.json", "policies", "state", "logs")
 CONTENTS += (EQUILIBRIUM, "outages.json", "replay.json", "report.html", "report.csv", "report-figures")
 CONTENTS += ("job-tls", "stop")  # which a run deletes
@@ -50,9 +49,7 @@ class RunFolder:
             raise BadInput(f"--out: {path} already has {taken[0]}, which a run would write; choose another folder")
 
     @classmethod
-    def create(
-        cls, path: Path | None, topology: Topology, source: Path, earlier: "RunFolder | None" = None
-    ) -> "RunFolder":
+    def create(cls, path: Path | None, topology: Topology, source: Path, earlier: RunFolder | None = None) -> RunFolder:
         manifest = Manifest(id=secrets.token_hex(8), source=source.absolute(), action_filter=topology.action_filter)
         path = path or Path("runs") / f"{time.strftime('%Y%m%d-%H%M%S')}-{manifest.id[:4]}"
         cls.check_free(path)
@@ -142,7 +139,7 @@ class RunFolder:
         halted = "finished" if self.manifest.finished else "failed" if status.get("failure") else "stopped"
         return {"state": "running" if running else halted, "total_steps": self.topology.steps} | status
 
-    def _read(self, name: str, parse: Callable[[bytes], T]) -> T | None:
+    def _read[T](self, name: str, parse: Callable[[bytes], T]) -> T | None:
         try:
             return parse((self.path / name).read_bytes())
         except FileNotFoundError:

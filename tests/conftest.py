@@ -1,5 +1,7 @@
 import os
+from pathlib import Path
 
+os.environ["PYTHONPATH"] = str(Path(__file__).parent / "support/strict")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("GRPC_VERBOSITY", "NONE")

@@ -52,7 +52,7 @@ class Basis:
     xp: Any = np
 
     @classmethod
-    def from_arrays(cls, blocks: tuple[Block, ...], arrays: Arrays) -> "Basis":
+    def from_arrays(cls, blocks: tuple[Block, ...], arrays: Arrays) -> Basis:
         theta = {key: arrays[key] for key in sorted(arrays.keys() - {"centre", "gain"})}
         return cls(arrays["centre"], arrays["gain"], blocks, theta)
 

@@ -27,7 +27,7 @@ class Statistics:
     count: float
 
     @classmethod
-    def of(cls, basis: Basis, x: Array, y: Array) -> "Statistics":
+    def of(cls, basis: Basis, x: Array, y: Array) -> Statistics:
         gram, cross = np.zeros((basis.size, basis.size)), np.zeros((basis.size, y.shape[1]))
         for start in range(0, len(x), CHUNK):
             phi = basis.features(x[start : start + CHUNK])
@@ -47,7 +47,7 @@ class Statistics:
         return np.concatenate([triangle, self.cross.ravel(), self.square, [self.prior, self.count]])
 
     @classmethod
-    def unpack(cls, vector: Array, size: int) -> "Statistics":
+    def unpack(cls, vector: Array, size: int) -> Statistics:
         triangle, rest = np.split(vector[:-2], [size * (size + 1) // 2])
         gram = np.empty((size, size))
         gram[_upper(size)] = gram.T[_upper(size)] = triangle

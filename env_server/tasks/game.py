@@ -26,7 +26,7 @@ class ForTwo(Section):
     """The options of a game that has none, and two players."""
 
     @model_validator(mode="after")
-    def _two_agents(self, info: ValidationInfo) -> "ForTwo":
+    def _two_agents(self, info: ValidationInfo) -> ForTwo:
         if info.context not in (None, 2):
             raise ValueError(f"this task is for two agents, not {info.context}")
         return self

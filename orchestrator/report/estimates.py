@@ -17,7 +17,7 @@ class Estimate(NamedTuple):
     margin: float  # half of the mean's 95% interval, by Student's t; 0 for a single value
 
     @classmethod
-    def of(cls, values: Sequence[float]) -> "Estimate":
+    def of(cls, values: Sequence[float]) -> Estimate:
         count = len(values)
         margin = stdtrit(count - 1, 0.975) * np.std(values, ddof=1) / math.sqrt(count) if count > 1 else 0
         return cls(math.fsum(values) / count, float(margin))

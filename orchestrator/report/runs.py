@@ -3,12 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from ogmarl.errors import BadInput
 from orchestrator.runfolder import RunFolder
-
-T = TypeVar("T")
 
 
 class Run:
@@ -38,7 +36,7 @@ class Run:
         """Returns compare only between runs of one task."""
         return repr((self.topology.env, self.topology.names))
 
-    def _sound(self, read: Callable[[], T]) -> T | None:
+    def _sound[T](self, read: Callable[[], T]) -> T | None:
         try:
             return read()
         except BadInput as error:

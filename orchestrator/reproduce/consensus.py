@@ -85,7 +85,7 @@ def _predictions(teams: dict[int, Any], path: Network) -> Section:
 
     def band(rounds: int | None, width: float) -> dict[float, Estimate]:
         mean, deviation = predicted(next(iter(teams.values())), rounds)
-        return dict(zip(pushes, map(Estimate, mean, width * deviation), strict=True))
+        return dict(zip(pushes, map(Estimate, mean, width * deviation, strict=False), strict=True))
 
     figures, table = [], []
     for rounds in SHOWN_ROUNDS:

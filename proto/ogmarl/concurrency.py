@@ -9,13 +9,11 @@ import traceback
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
 @contextmanager
-def _tasks(work: tuple[Awaitable[T], ...]) -> Iterator[list[asyncio.Future[T]]]:
+def _tasks[T](work: tuple[Awaitable[T], ...]) -> Iterator[list[asyncio.Future[T]]]:
     tasks: list[asyncio.Future[T]] = [asyncio.ensure_future(item) for item in work]
     try:
         yield tasks
@@ -25,13 +23,13 @@ def _tasks(work: tuple[Awaitable[T], ...]) -> Iterator[list[asyncio.Future[T]]]:
                 task.exception()  # only the first failure is reported
 
 
-async def all_or_nothing(*work: Awaitable[T]) -> list[T]:
+async def all_or_nothing[T](*work: Awaitable[T]) -> list[T]:
     """Every result, or the first failure."""
     with _tasks(work) as tasks:
         return await asyncio.gather(*tasks)
 
 
-async def first_of(*work: Awaitable[T]) -> T:
+async def first_of[T](*work: Awaitable[T]) -> T:
     """The result or failure of whichever ends first. A tie goes to the earlier argument."""
     with _tasks(work) as tasks:
         await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
@@ -51,12 +49,12 @@ class Worker:
         self._thread = threading.Thread(target=self._work, daemon=True)
         self._thread.start()
 
-    def submit(self, job: Callable[[], T]) -> Future[T]:
+    def submit[T](self, job: Callable[[], T]) -> Future[T]:
         future: Future[T] = Future()
         self._jobs.put((job, future))
         return future
 
-    async def run(self, job: Callable[[], T]) -> T:
+    async def run[T](self, job: Callable[[], T]) -> T:
         return await asyncio.wrap_future(self.submit(job))
 
     def stack(self) -> str:

@@ -19,7 +19,7 @@ class Bundle(BaseModel, frozen=True):
     key: str = Field(repr=False)
 
     @classmethod
-    def read(cls, folder: Path) -> "Bundle":
+    def read(cls, folder: Path) -> Bundle:
         try:
             return cls(**{field: (folder / name).read_text(errors="replace") for field, name in FILES.items()})
         except OSError as error:

@@ -20,7 +20,7 @@ class Equilibrium:
     weights: Array  # (k,)
 
     @classmethod
-    def pure(cls, policies: Mapping[str, Policy]) -> "Equilibrium":
+    def pure(cls, policies: Mapping[str, Policy]) -> Equilibrium:
         return cls({name: [policy] for name, policy in policies.items()}, np.zeros((1, len(policies)), int), np.ones(1))
 
     def joint(self, profile: Sequence[int] | Array) -> dict[str, Policy]:
@@ -45,7 +45,7 @@ class Equilibrium:
         return safetensors.numpy.save(tensors | {"profiles": self.profiles.copy(), "weights": self.weights.copy()})
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Equilibrium":
+    def from_bytes(cls, data: bytes) -> Equilibrium:
         """Raises ValueError if it is damaged, or if its policies are of an unknown format."""
         try:
             tensors = safetensors.numpy.load(data)

@@ -20,7 +20,7 @@ class ActionFilter:
     function: Any = None
 
     @classmethod
-    def load(cls, name: str | None, folder: Path) -> "ActionFilter":
+    def load(cls, name: str | None, folder: Path) -> ActionFilter:
         return cls(name, load_callable(name, folder)) if name else cls()
 
     def __call__(self, spaces: Spaces, observation: Array, action: Array) -> Array:

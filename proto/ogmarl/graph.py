@@ -15,14 +15,14 @@ from ogmarl.topology.schema import Invalid, Topology, suggest
 TOLERANCE = 1e-6  # on the sums of weights that were typed by hand
 
 
-def _grid(count: int) -> "nx.Graph[int]":
+def _grid(count: int) -> nx.Graph[int]:
     """Filled row by row, as nearly square as it can be."""
     width = math.ceil(math.sqrt(count))
     across = [(i - 1, i) for i in range(count) if i % width]
     return nx.Graph(across + [(i - width, i) for i in range(width, count)])
 
 
-def _expander(count: int) -> "nx.Graph[int]":
+def _expander(count: int) -> nx.Graph[int]:
     """The first connected 4-regular graph of a fixed random sequence."""
     graph: nx.Graph[int] = nx.complete_graph(count) if count <= 5 else nx.empty_graph(count)
     seeds = itertools.count()
@@ -31,7 +31,7 @@ def _expander(count: int) -> "nx.Graph[int]":
     return graph
 
 
-GRAPHS: dict[str, Callable[[int], "nx.Graph[int]"]] = {
+GRAPHS: dict[str, Callable[[int], nx.Graph[int]]] = {
     "cycle": nx.cycle_graph,
     "path": nx.path_graph,
     "star": lambda count: nx.star_graph(count - 1),
@@ -46,11 +46,11 @@ class Network:
     """A connected graph on the agents, whose nodes are the positions in `names`."""
 
     names: list[str]
-    graph: "nx.Graph[int]"
+    graph: nx.Graph[int]
     given_weights: Array | None = None
 
     @classmethod
-    def of(cls, topology: Topology) -> "Network":
+    def of(cls, topology: Topology) -> Network:
         """Raises Invalid unless gossip converges on the topology's graph."""
         names, spec = topology.names, topology.graph
         graph: nx.Graph[int] = nx.empty_graph(len(names))
@@ -92,13 +92,13 @@ class Network:
     @cached_property
     def mixing_rate(self) -> float:
         """The factor by which a round of plain averaging shrinks disagreement, in the long run."""
-        spectrum = np.linalg.eigvalsh if self.given_weights is None else np.linalg.eigvals
+        spectrum: Callable[[Array], Array] = np.linalg.eigvalsh if self.given_weights is None else np.linalg.eigvals
         return float(np.abs(spectrum(self.weights - 1 / len(self.names))).max())
 
     def neighbours(self, name: str) -> list[str]:
         return [self.names[i] for i in sorted(self.graph[self.names.index(name)])]
 
-    def parts(self, members: Collection[str], broken: Collection[tuple[str, str]]) -> list["Network"]:
+    def parts(self, members: Collection[str], broken: Collection[tuple[str, str]]) -> list[Network]:
         """What stays connected among `members` without the `broken` edges. Parts take Metropolis weights."""
         if len(members) == len(self.names) and not broken:
             return [self]

@@ -27,13 +27,13 @@ class Manifest(BaseModel):
     finished: bool = False
 
     @classmethod
-    def read(cls, run: Path) -> "Manifest":
+    def read(cls, run: Path) -> Manifest:
         try:
             text = (run / "run.json").read_bytes()
             if (found := json.loads(text)["format"]) != FORMAT:
                 raise BadInput(f"{run} has format {found} and this version reads {FORMAT}; upgrade ogmarl")
             return cls.model_validate_json(text)
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             raise BadInput(f"{run} is not a run folder: it has no run.json") from None
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             raise BadInput(f"{run / 'run.json'} is damaged") from None

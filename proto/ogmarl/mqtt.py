@@ -8,7 +8,6 @@ import socket
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 from urllib.parse import urlsplit
 
 import aiomqtt
@@ -24,7 +23,6 @@ from ogmarl.v1 import control_pb2
 KEEPALIVE = 3  # seconds; a silent broker is noticed within twice this
 NONCE = 12
 log = logging.getLogger(__name__)
-Payload = TypeVar("Payload", bound=Message)
 
 
 def percept_topic(session: str, identity: str) -> str:
@@ -45,12 +43,12 @@ class Seals:
         nonce = os.urandom(NONCE)
         return nonce + self._ciphers[topic].encrypt(nonce, message.SerializeToString(), None)
 
-    def unseal(self, topic: str, payload: bytes, kind: type[Payload]) -> Payload:
+    def unseal[Payload: Message](self, topic: str, payload: bytes, kind: type[Payload]) -> Payload:
         if len(payload) > limits.MQTT_BYTES:
             raise BadPeer(f"a message on {topic} is larger than {limits.MQTT_BYTES} bytes")
         try:
             return kind.FromString(self._ciphers[topic].decrypt(payload[:NONCE], payload[NONCE:], None))
-        except (KeyError, InvalidTag, ValueError, DecodeError):
+        except KeyError, InvalidTag, ValueError, DecodeError:
             raise BadPeer(f"a message on {topic} is malformed, or was not sealed with that topic's key") from None
 
 
@@ -70,7 +68,9 @@ class Connection:
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
 
-    async def serve(self, topics: list[str], kind: type[Payload], receive: Callable[[str, Payload], None]) -> None:
+    async def serve[Payload: Message](
+        self, topics: list[str], kind: type[Payload], receive: Callable[[str, Payload], None]
+    ) -> None:
         """Hand each message on `topics` to `receive`, for ever. One that is refused changes nothing."""
         while True:
             try:

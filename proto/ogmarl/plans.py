@@ -101,7 +101,7 @@ def plan_tree(network: Network) -> tuple[str, Plan, Plan]:
     far = list(nx.single_source_shortest_path_length(graph, 0))[-1]
     longest = list(nx.single_source_shortest_path(graph, far).values())[-1]
     root = longest[len(longest) // 2]
-    parent = dict(nx.bfs_predecessors(graph, root))
+    parent = {child: above for above, child in nx.bfs_edges(graph, root)}
     up, down = [], []
     for layer in islice(nx.bfs_layers(graph, root), 1, None):
         nodes, parents, ones = np.array(layer), np.array([parent[node] for node in layer]), np.ones(len(layer))

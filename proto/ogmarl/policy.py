@@ -75,7 +75,7 @@ class Policy:
         return safetensors.numpy.save({key: np.ascontiguousarray(value) for key, value in tensors.items()})
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Policy":
+    def from_bytes(cls, data: bytes) -> Policy:
         """Raises ValueError for anything but a policy of a known format."""
         try:
             tensors = safetensors.numpy.load(data)

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Awaitable, Callable, Coroutine
-from typing import Any, TypeVar
+from typing import Any
 
 import grpc
 
@@ -29,9 +29,6 @@ OPTIONS = [
 ]
 
 Context = grpc.aio.ServicerContext[Any, Any]
-Self = TypeVar("Self")
-Request = TypeVar("Request")
-Reply = TypeVar("Reply")
 
 
 class Unavailable(Failure):
@@ -79,7 +76,7 @@ async def refuse(context: Context, error: Failure) -> None:
     await context.abort(STATUSES.get(type(error), grpc.StatusCode.ABORTED), details)
 
 
-def command(
+def command[Self, Request, Reply](
     handler: Callable[[Self, Request], Awaitable[Reply]],
 ) -> Callable[[Self, Request, Context], Coroutine[Any, Any, Reply]]:
     """Make `handler` a method that only the orchestrator may call, and whose failures reach it."""
@@ -97,7 +94,7 @@ def command(
     return method
 
 
-async def reply(call: Awaitable[Reply], peer: str) -> Reply:
+async def reply[Reply](call: Awaitable[Reply], peer: str) -> Reply:
     """Await a call, and raise what the other side raised, with its name in front."""
     try:
         return await call

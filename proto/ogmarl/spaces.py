@@ -24,7 +24,7 @@ class Space(BaseModel, frozen=True, ser_json_inf_nan="constants"):
     leaves: tuple[Leaf, ...]
 
     @classmethod
-    def box(cls, low: Array, high: Array) -> "Space":
+    def box(cls, low: Array, high: Array) -> Space:
         return cls(leaves=(Leaf(shape=low.shape, low=low.tolist(), high=high.tolist()),))
 
     @property
@@ -49,7 +49,7 @@ class Space(BaseModel, frozen=True, ser_json_inf_nan="constants"):
                 for key in leaf.path:
                     part = part[key]
                 part = np.asarray(part, dtype=np.float64)
-            except (LookupError, TypeError, ValueError):
+            except LookupError, TypeError, ValueError:
                 raise ValueError(f"has no array of numbers{where and ' at ' + where}") from None
             batch = part.shape[: max(0, part.ndim - len(leaf.shape))]
             if part.shape[len(batch) :] != leaf.shape:
@@ -88,7 +88,7 @@ class Spaces(BaseModel, frozen=True, ser_json_inf_nan="constants"):
         """A mask of the observation, without what teammates move."""
         return ~np.isin(range(self.observation.size), self.others)
 
-    def difference_from(self, earlier: "Spaces") -> str:
+    def difference_from(self, earlier: Spaces) -> str:
         """In words, or empty if what was learned there holds here."""
         for part in ("observation", "action"):
             was, now = getattr(earlier, part), getattr(self, part)

@@ -45,7 +45,7 @@ class Term:
 class Task:
     make: Callable[..., Any]  # (agents, seed, **options) -> ParallelEnv
     options: type[BaseModel]  # validated with the number of agents as `context`
-    reward: Callable[["Topology", int], RewardFunction]  # the known reward of agent_N
+    reward: Callable[[Topology, int], RewardFunction]  # the known reward of agent_N
     kernels: Mapping[str, tuple[Term, ...]] = field(default_factory=dict)  # by head
     game_kernels: Mapping[str, tuple[Term, ...]] = field(default_factory=dict)  # over the state and the joint action
     optimum: Callable[[Any], float | None] = lambda env: None  # the team's best return
@@ -63,6 +63,6 @@ def load_task(name: str) -> Task | None:
     return installed_tasks()[name].load() if name in installed_tasks() else None
 
 
-def shipped_kernels(topology: "Topology") -> Mapping[str, tuple[Term, ...]]:
+def shipped_kernels(topology: Topology) -> Mapping[str, tuple[Term, ...]]:
     task = load_task(topology.env.id)
     return (task.game_kernels if topology.is_game else task.kernels) if task else {}

@@ -196,7 +196,7 @@ class Graph(Section):
     weights: list[list[Real]] | None = None
 
     @model_validator(mode="after")
-    def _one_form(self) -> "Graph":
+    def _one_form(self) -> Graph:
         if (self.name is None) == (self.edges is None):
             raise ValueError("give either a graph's name or its edges")
         return self
@@ -238,7 +238,7 @@ class Gossip(Section):
     rounds: Annotated[Whole, Field(ge=0, le=limits.GOSSIP_ROUNDS)] | None = None
 
     @model_validator(mode="after")
-    def _rounds_need_average(self) -> "Gossip":
+    def _rounds_need_average(self) -> Gossip:
         if self.rounds is not None and self.method != "average":
             raise Invalid(("rounds",), f"only `method: average` takes rounds; {self.method} plans its own")
         return self
