@@ -33,5 +33,6 @@ class Responder:
                 episode=percept.episode,
                 step=percept.step,
                 action=action,
+                logged=self._log.steps,
             )
         return self._answer

@@ -33,4 +33,5 @@ def export(
     """Write the agent's log in the form that agents[].data reads."""
     from agent.history import export_log
 
-    say(f"Wrote {export_log(folder, name, run, out)} transitions to {out}")
+    count, warnings = export_log(folder, name, run, out)
+    say("\n".join([*(f"warning: {warning}" for warning in warnings), f"Wrote {count} transitions to {out}"]))

@@ -40,10 +40,9 @@ class Experience:
         self.crowding = max(1.0, crowding(own.spaces, self.box))
         self.is_small = self.crowding == 1
         self.updates = 0  # that policies have taken on it
-        lengths = own.time[own.truncated] + 1
-        self._episode = lengths.max() if len(lengths) else np.inf
-        # Looks 5 steps ahead in an episode of 25, and 20 in one of 50: nearer values are easier to learn.
-        suited = float(np.clip(1 - 125 / self._episode**2, 0.5, DISCOUNT))
+        self._episode = own.episode_length
+        # Looks through an episode of 10 steps, but only 20 ahead in one of 50: nearer values are easier to learn.
+        suited = min(1 - 1 / max(self._episode**2 / 125, min(self._episode, 10)), DISCOUNT)
         self._discount = suited if settings.discount is None else settings.discount
         self._horizon_share = 1 - self._discount  # of one step, in a value
 

@@ -1,6 +1,5 @@
 """An agent's own transitions on disk. The log is the truth; statistics are only a cache of it."""
 
-import logging
 import os
 import zlib
 from pathlib import Path
@@ -12,8 +11,6 @@ from ogmarl.arrays import Array
 from ogmarl.codec import encode_array
 from ogmarl.spaces import Spaces
 from ogmarl.storage import PRIVATE, cannot_write, write_atomically
-
-log = logging.getLogger(__name__)
 
 
 def _sealed(steps: int, row: Array) -> bytes:
@@ -30,17 +27,33 @@ def _are_sound(rows: Array) -> Array:
     return np.array([zlib.crc32(row[:-1].tobytes()) == row[-1] for row in rows], bool)
 
 
+def _damage(path: Path, count: int) -> list[str]:
+    return [f"{count} damaged rows of {path} are left out"] if count else []
+
+
+def write_spaces(path: Path, spaces: Spaces) -> None:
+    write_atomically(path.with_name("spaces.json"), spaces.model_dump_json().encode())
+
+
+def read_spaces(path: Path) -> Spaces | None:
+    """Those of the log at `path`, unless their file is missing or damaged."""
+    try:
+        return Spaces.model_validate_json(path.with_name("spaces.json").read_bytes())
+    except FileNotFoundError, ValueError:
+        return None
+
+
 def create_log(path: Path, first: Transitions) -> None:
     """Transitions from before the run count as step 0. They are in the log if and only if it exists."""
-    write_atomically(path.with_name("spaces.json"), first.spaces.model_dump_json().encode())
+    write_spaces(path, first.spaces)
     write_atomically(path, b"".join(_sealed(0, row) for row in first.rows), PRIVATE)
 
 
-def read_log(path: Path) -> Transitions:
-    """The sound rows of any run's log, which is left as it is."""
-    spaces = Spaces.model_validate_json(path.with_name("spaces.json").read_bytes())
+def read_log(path: Path, spaces: Spaces) -> tuple[Transitions, list[str]]:
+    """The sound rows of any run's log, which is left as it is, and a warning of any others."""
     rows = _rows(path, spaces)
-    return Transitions(spaces, rows[_are_sound(rows), 1:-1])
+    sound, is_torn = _are_sound(rows), path.stat().st_size > rows.nbytes
+    return Transitions(spaces, rows[sound, 1:-1]), _damage(path, int((~sound).sum()) + is_torn)
 
 
 class Log:
@@ -55,7 +68,7 @@ class Log:
         if not (sound := _are_sound(rows)).all():
             write_atomically(path.with_suffix(".damaged"), path.read_bytes(), PRIVATE)
             write_atomically(path, encode_array(rows := rows[sound]), PRIVATE)
-            log.warning("%d damaged rows of %s are left out; the file as it was is beside it", (~sound).sum(), path)
+        self.warnings = _damage(path, int((~sound).sum()))
         self._count = len(rows) if rollback is None else int((rows[:, 0] <= rollback).sum())
         self.steps = int(rows[self._count - 1, 0]) if self._count else 0
         self._file = path.open("ab")

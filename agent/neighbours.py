@@ -8,6 +8,7 @@ import grpc
 
 from agent.gossip import Gossiper
 from ogmarl import rpc
+from ogmarl.concurrency import first_of
 from ogmarl.credentials import Bundle
 from ogmarl.errors import BadPeer
 from ogmarl.names import identity
@@ -15,6 +16,7 @@ from ogmarl.v1.gossip_pb2 import Receipt, Share
 from ogmarl.v1.gossip_pb2_grpc import GossipStub
 
 PROBE_SECONDS = 4
+BUSY_PROBE_SECONDS = 30  # on a link that gossip may have filled
 log = logging.getLogger(__name__)
 
 
@@ -74,4 +76,13 @@ class Neighbours:
 
     async def _send(self, name: str, share: Share) -> None:
         call = GossipStub(self._channels[name][1]).Deliver(share, timeout=self._deadline)
-        await rpc.reply(call, f"gossip to {name}")
+        await first_of(rpc.reply(call, f"gossip to {name}"), self._watch(name))
+
+    async def _watch(self, name: str) -> None:
+        """Raises Unavailable once the edge breaks. A connection of its own tells that from a slow delivery."""
+        await asyncio.sleep(PROBE_SECONDS)
+        async with rpc.dial(self._channels[name][0], identity(name), self._bundle) as channel:
+            while True:
+                ping = GossipStub(channel).Ping(Receipt(), timeout=BUSY_PROBE_SECONDS, wait_for_ready=True)
+                await rpc.reply(ping, f"gossip to {name}")
+                await asyncio.sleep(PROBE_SECONDS)

@@ -15,7 +15,7 @@ from agent.game.player import Player
 from agent.gossip import GossipTeam
 from agent.history import LOG, first_transitions
 from agent.learner import Learner
-from agent.log import Log, create_log
+from agent.log import Log, create_log, read_spaces, write_spaces
 from agent.mind import Mind
 from agent.neighbours import Neighbours
 from ogmarl import rpc
@@ -44,6 +44,7 @@ release_free_memory = getattr(ctypes.CDLL(None), "malloc_trim", int)
 class AgentProcess(Member):
     _mind: Mind
     _log: Log
+    _team: GossipTeam | None = None
 
     def __init__(self, launch: Launch) -> None:
         super().__init__(launch)
@@ -62,13 +63,13 @@ class AgentProcess(Member):
             logged_spaces(self.topology, name, spaces),
             self.folder(settings.origin) if settings.origin else None,
         )
-        self._log = await self._worker.run(lambda: self._open_log(folder / LOG, logged, origin, rollback))
+        self._log = await self._compute(lambda: self._open_log(folder / LOG, logged, origin, rollback))
         self._open.callback(self._log.close)
-        self._mind = mind = await self._worker.run(lambda: self._new_mind(spaces, origin))
+        self._mind = mind = await self._compute(lambda: self._new_mind(spaces, origin))
         if settings.equilibrium and isinstance(mind, Player):
             mind.equilibrium = Equilibrium.from_bytes(settings.equilibrium)
         if self.topology.env.period:
-            await self._worker.run(_keep_out_of_the_way)
+            await self._compute(_keep_out_of_the_way)
         self._neighbours.admit(settings.neighbours, self.topology.timeouts.phase)
         responder = Responder(settings.session, logged, self._log, mind.act)
 
@@ -78,11 +79,11 @@ class AgentProcess(Member):
 
         self.run_in_background(self.connection.serve([percept_topic(settings.session, own)], Percept, receive))
         self.run_in_background(self._keep_synced())
-        return pb.Joined(steps=self._log.steps)
+        return pb.Joined(steps=self._log.steps, warnings=self._log.warnings)
 
     async def snapshot(self) -> Arrays:
         await asyncio.to_thread(self._log.sync)
-        return await self._worker.run(self._mind.snapshot)
+        return await self._compute(self._mind.snapshot)
 
     async def leave(self) -> None:
         self._open.close()
@@ -112,12 +113,12 @@ class AgentProcess(Member):
     @rpc.command
     async def Respond(self, game: pb.Game) -> pb.Improved:
         player, equilibrium = self._ready(Player, game.steps), Equilibrium.from_bytes(game.equilibrium)
-        return await self._worker.run(lambda: player.respond(equilibrium, game.patient))
+        return await self._compute(lambda: player.respond(equilibrium, game.patient))
 
     @rpc.command
     async def Value(self, game: pb.Game) -> pb.Payoffs:
         player, equilibrium = self._ready(Player, game.steps), Equilibrium.from_bytes(game.equilibrium)
-        return await self._worker.run(lambda: player.payoffs(equilibrium))
+        return await self._compute(lambda: player.payoffs(equilibrium))
 
     @rpc.command
     async def Adopt(self, game: pb.Game) -> pb.Empty:
@@ -125,10 +126,16 @@ class AgentProcess(Member):
         return pb.Empty()
 
     def _open_log(self, path: Path, spaces: Spaces, origin: Path | None, rollback: int | None) -> Log:
+        warnings: list[str] = []
         if not path.exists():
             data = self.topology.data.get(self.launch.name)
-            create_log(path, first_transitions(spaces, origin, locate(data, self.launch.folder) if data else None))
-        return Log(path, spaces, rollback)
+            first, warnings = first_transitions(spaces, origin, locate(data, self.launch.folder) if data else None)
+            create_log(path, first)
+        elif not read_spaces(path):
+            write_spaces(path, spaces)
+        log = Log(path, spaces, rollback)
+        log.warnings += warnings
+        return log
 
     def _new_mind(self, spaces: dict[str, Spaces], origin: Path | None) -> Mind:
         topology, folder = self.topology, self.launch.folder
@@ -155,10 +162,17 @@ class AgentProcess(Member):
         assert isinstance(self._mind, kind)
         return self._mind
 
+    async def _compute[T](self, job: Callable[[], T], team: GossipTeam | None = None) -> T:
+        """Commands come one at a time, so a meeting that is still open is one that the orchestrator has left."""
+        if self._team:
+            self._team.give_up()
+        self._team = team
+        return await self._worker.run(job)
+
     async def _meet[T](self, meeting: pb.Meeting, work: Callable[[GossipTeam], T]) -> tuple[T, pb.Traffic]:
         team = GossipTeam(self._neighbours.gossiper, meeting)
         try:
-            return await self._worker.run(lambda: work(team)), team.traffic
+            return await self._compute(lambda: work(team), team), team.traffic
         finally:
             team.give_up()
             release_free_memory(0)

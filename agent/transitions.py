@@ -7,6 +7,8 @@ import numpy as np
 from ogmarl.arrays import Array
 from ogmarl.spaces import Spaces
 
+EQUAL_ENDS = 3  # fewer terminations at one step may be crashes
+
 
 @dataclass(frozen=True)
 class Transitions:
@@ -28,13 +30,23 @@ class Transitions:
         return Transitions(spaces, np.hstack([observation, self.action, next_observation, self.rows[:, -4:]]))
 
     def with_fixed_horizon(self) -> Transitions:
-        """If every episode has been equally long, the same steps with each end as a time limit."""
+        """If several episodes have ended, all at one step, the same steps with each end as a time limit."""
         ended = self.terminated | self.truncated
-        if len(set(self.time[ended])) > 1 or self.time.max(initial=0) > self.time[ended].max(initial=0):
+        is_limit = self.truncated.any() or ended.sum() >= EQUAL_ENDS
+        if not is_limit or set(self.time[ended]) != {self.time.max()}:
             return self
         rows = self.rows.copy()
         rows[:, -3], rows[:, -2] = False, ended
         return Transitions(self.spaces, rows)
+
+    @property
+    def episode_length(self) -> float:
+        """The time limit, or infinity if none has been met. A log with gaps still shows how often episodes end."""
+        if not self.truncated.any():
+            return np.inf
+        return float(
+            max(self.time[self.truncated].max() + 1, len(self) // ((self.terminated | self.truncated).sum() + 1))
+        )
 
     def __len__(self) -> int:
         return len(self.rows)

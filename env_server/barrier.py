@@ -18,9 +18,8 @@ class Barrier:
         percept = self.unanswered.get(name)
         if percept and (answer.session, answer.sequence) == (percept.session, percept.sequence):
             if percept.HasField("observation"):
-                self.actions[name] = decode_array(
-                    answer.action, self._spaces[name].action.size, f"the action of {name}"
-                )
+                size = self._spaces[name].action.size  # NaN passes, since refusing the answer would stall the team
+                self.actions[name] = decode_array(answer.action, size, f"the action of {name}", finite=False)
             del self.unanswered[name]
 
     def is_open(self, absent: Collection[str]) -> bool:

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 
-from env_server.environment import Outcome
+from env_server.reading import Outcome
 from ogmarl.references import users_code
 from ogmarl.v1.control_pb2 import Completions
 
 
 def count_completion(tally: Completions, outcome: Outcome, steps: int) -> None:
     """Without a `completion_time`, the episode's `steps` stand for it."""
-    if (outcome.terminated or outcome.truncated) and isinstance(outcome.info, Mapping) and "is_success" in outcome.info:
+    if outcome.is_last and isinstance(outcome.info, Mapping) and "is_success" in outcome.info:
         tally.episodes += 1
         with users_code("reading is_success and completion_time in the environment's info"):
             if outcome.info["is_success"]:

@@ -1,9 +1,9 @@
-"""A ParallelEnv behind flat arrays, with everything that it returns checked."""
+"""A ParallelEnv behind flat arrays. In a live world, each body is under control or at its safe action."""
 
 import logging
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from threading import Thread
 from typing import Any
@@ -12,7 +12,8 @@ import numpy as np
 
 from env_server.building import build, continuous_hint
 from env_server.fleet import Fleet
-from env_server.spaces import describe
+from env_server.reading import Outcome, Reader
+from env_server.spaces import describe, safe_action
 from env_server.state import state_space, with_moves
 from ogmarl.arrays import Array, Arrays
 from ogmarl.errors import BadInput, EnvironmentFailed
@@ -20,16 +21,8 @@ from ogmarl.filters import ActionFilter
 from ogmarl.references import users_code
 from ogmarl.topology.schema import Topology
 
+MOST_WARNINGS = 20
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Outcome:
-    next_observation: Array
-    reward: float
-    terminated: bool
-    truncated: bool
-    info: Any
 
 
 class Environment:
@@ -44,7 +37,9 @@ class Environment:
         self._filter, self.resetting = ActionFilter.load(topology.action_filter, folder), resetting
         self.observations: Arrays = {}  # of the agents that are to act
         self.is_retired = False  # it then takes nothing but the safe action
-        self._is_at_rest, self.refusal = True, ""  # of the safe action, in mid-episode
+        self._is_live, self._is_physical, self._is_at_rest = topology.env.is_live, topology.env.physical, True
+        self.moving: set[str] = set()  # in a live world, the bodies that are not at their safe action
+        self.warnings: list[str] = []
         self.raw = build(topology, folder)
         try:
             self._describe(topology, first)
@@ -71,92 +66,146 @@ class Environment:
         self.spaces = {name: describe(name, *pair, hint) for name, pair in found.items()}
         if self._sees_state and not topology.is_game:
             self.spaces = with_moves(self.spaces, env, topology)
-        self.safe_actions: Arrays = {}
-        for name, spaces in self.spaces.items():
-            if np.size(topology.safe_action) not in (1, spaces.action.size):
-                raise BadInput(f"safe_action needs {spaces.action.size} numbers for {name}, or one for all")
-            self.safe_actions[name] = spaces.within_bounds(topology.safe_action)
+        self._read = Reader(self._keys, self.spaces)
+        self.safe_actions = {name: safe_action(topology, name, spaces) for name, spaces in self.spaces.items()}
 
     @property
     def is_fleet(self) -> bool:
         return isinstance(self.raw, Fleet)
 
     def reset(self, seed: int) -> None:
+        if self.moving:
+            self.rest()
         with self._stirring(), self.resetting(), users_code("the environment's reset"):
             observations = self._seen(self.raw.reset(seed=seed)[0])
-            self.observations = {str(key): self._observation(str(key), observations) for key in self.raw.agents}
+            self.observations = {str(key): self._read.observation(str(key), observations) for key in self.raw.agents}
         if not self.observations:
             raise EnvironmentFailed("the environment has no agents after its reset")
 
     def restart(self, name: str, seed: int) -> Array:
         """A fleet's copy begins again by itself. Returns its first observation."""
         assert isinstance(self.raw, Fleet)
+        self._stop(self.moving & {name})
         with self._stirring():
-            return self._observation(name, {name: self.raw.restart(name, seed)})
+            return self._read.observation(name, {name: self.raw.restart(name, seed)})
 
     def permitted(self, wanted: Arrays) -> Arrays:
-        """What each body is to do: the wanted action or else the safe one, filtered, in its space's own precision."""
+        """The one gate: what passes is finite, within bounds, filtered, and in its space's own precision.
+
+        The safe action stands in for one that is missing or is not a number.
+        """
         actions = {}
         for name, observation in self.observations.items():
-            spaces = self.spaces[name]
-            action = self._filter(spaces, observation, spaces.within_bounds(wanted.get(name, self.safe_actions[name])))
+            spaces, action = self.spaces[name], wanted.get(name, self.safe_actions[name])
+            if not np.isfinite(action).all():
+                self._warn(f"{name} chose an action with NaN or infinity, and its body took the safe one")
+                action = self.safe_actions[name]
+            action = self._filter(spaces, observation, spaces.within_bounds(action))
             actions[name] = spaces.action.flatten(spaces.action.unflatten(action))
         return actions
 
     def step(self, actions: Arrays) -> dict[str, Outcome]:
+        """Takes `permitted` or safe actions. Those of agents that have finished have no outcome."""
         with self._stirring(), users_code("the environment's step"):
-            observations, rewards, terminations, truncations, infos = self.raw.step(self._given(actions))
+            with self._commanding(actions):
+                observations, *rest = self.raw.step(self._given(actions))
             observations = self._seen(observations)
             live = dict.fromkeys(map(str, self.raw.agents))
             outcomes = {}
-            for name in actions:
-                terminated = bool(self._entry(name, terminations, "termination"))
-                truncated = bool(self._entry(name, truncations, "truncation")) or name not in live
-                outcomes[name] = Outcome(
-                    self._observation(name, observations),
-                    self._reward(name, rewards),
-                    terminated,
-                    truncated and not terminated,
-                    infos.get(self._keys[name]) if isinstance(infos, Mapping) else None,
-                )
-                if terminated or truncated:
+            for name in filter(self.observations.__contains__, actions):
+                outcomes[name] = self._read.outcome(name, name in live, observations, *rest)
+                if outcomes[name].is_last:
                     live.pop(name, None)
             idle = {name: seen for name, seen in self.observations.items() if name not in actions}
             self.observations = idle | {
-                name: outcomes[name].next_observation if name in outcomes else self._observation(name, observations)
+                name: outcomes[name].next_observation
+                if name in outcomes
+                else self._read.observation(name, observations)
                 for name in live
+                if name in outcomes or name not in actions
             }
         return outcomes
 
-    def rest(self) -> None:
-        """End the episode with the safe action, so that no body goes on with its last one."""
-        live, self.observations = list(self.observations), {}
-        if not self._is_at_rest:
-            self._is_at_rest = True
-            if isinstance(self.raw, Fleet):
-                self.raw.is_halted = True
-            self.hold(list(self.spaces) if self.is_fleet or not live else live, live)
-
-    def hold(self, names: list[str], live: Collection[str] = ()) -> None:
-        """Give these the safe action, outside any episode. Only the `live` ones' environment has no right to refuse.
-
-        Each copy of a fleet has a thread, so that one that hangs does not keep the action from the rest.
-        """
-
-        def send(step: Callable[[Any], object], given: Any, owners: list[str]) -> None:
+    def hold(self) -> dict[str, Outcome]:
+        """Put every body at its safe action, and let the episode go on."""
+        finished = self.moving - set(self.observations)
+        if self.is_fleet or not self.observations:
+            self._stop(finished)
+        elif finished:
             try:
-                step(given)
-            except Exception as error:
-                log.warning("%s", message := f"the environment refused the safe action for {owners}: {error!r}")
-                self.refusal = message if set(owners) & set(live) else self.refusal
+                return self.step(self.safe_actions)
+            except EnvironmentFailed as error:
+                self._refused(finished, str(error).splitlines()[-1])
+        return self.look(self.observations) if self.moving & set(self.observations) else {}
 
-        safe = self._given({name: self.safe_actions[name] for name in names})
+    def look(self, names: Collection[str]) -> dict[str, Outcome]:
+        """A step with the safe action, which brings these agents' observations up to date."""
+        safe = {name: self.safe_actions[name] for name in self.observations if name in names}
+        return self.step(safe) if safe else {}
+
+    def stop_finished(self) -> dict[str, Outcome]:
+        """For bodies whose episodes have ended. In one world, that takes a step of them all."""
+        if not self.is_fleet:
+            return self.hold()
+        self._stop(self.moving - set(self.observations))
+        return {}
+
+    def rest(self) -> None:
+        """End the episode with the safe action. Another thread may call this while a step or reset is stuck."""
+        live, self.observations = set(self.observations), {}
+        if self._is_at_rest:
+            return
+        self._is_at_rest = True
+        if isinstance(self.raw, Fleet):
+            self.raw.is_halted = True
+        if self.is_fleet or not live or self.moving - live:
+            self._stop(set(self.spaces))
+            live &= set() if self.is_fleet else self.moving  # for a world that takes no action of the finished
+        if live:
+            self._send(self.raw.step, live)
+
+    def _stop(self, names: set[str]) -> None:
+        """Outside their episodes. Each copy of a fleet has a thread, so that one that hangs holds up no other."""
         if not isinstance(self.raw, Fleet):
-            return send(self.raw.step, safe, names)
-        threads = [Thread(target=send, args=(self.raw.copies[n].step, safe[n], [n]), daemon=True) for n in names]
+            return self._send(self.raw.step, set(self.spaces)) if names else None
+        steps = {name: partial(self.raw.step_copy, name) for name in names}
+        threads = [Thread(target=self._send, args=(step, {name}), daemon=True) for name, step in steps.items()]
         for action in (Thread.start, Thread.join):
             for thread in threads:
                 action(thread)
+
+    def _send(self, step: Callable[[Any], object], names: set[str]) -> None:
+        """The safe action, whatever comes of it."""
+        safe = {name: action for name, action in self.safe_actions.items() if name in names}
+        try:
+            with self._commanding(safe):
+                step(self._given(safe))
+        except Exception as error:
+            self._refused(names, repr(error))
+
+    def _refused(self, names: set[str], cause: str) -> None:
+        message = f"the environment refused the safe action for {sorted(names)}: {cause}"
+        if self._is_physical:
+            self._warn(f"{message}. Its step must take that action also after an agent's episode has ended.")
+        else:
+            log.info("%s", message)
+
+    def _warn(self, message: str) -> None:
+        if message not in self.warnings and len(self.warnings) < MOST_WARNINGS:
+            log.warning("%s", message)
+            self.warnings.append(message)
+
+    @contextmanager
+    def _commanding(self, actions: Arrays) -> Iterator[None]:
+        """A command counts from when it may have been sent, and the safe action only once it has been taken."""
+        safe = {name for name, action in actions.items() if action is self.safe_actions[name]}
+        moved = set(actions) - safe if self._is_live else set()
+        self.moving |= moved
+        try:
+            yield
+            self.moving -= safe
+        finally:
+            self.moving |= moved  # a call that was stuck may have outlasted a `rest`
 
     def close(self) -> None:
         with users_code("the environment's close()"):
@@ -170,38 +219,10 @@ class Environment:
         try:
             yield
         finally:
-            self._is_at_rest = False  # a call that was stuck may have outlasted a `rest`
+            self._is_at_rest = False
 
     def _given(self, actions: Arrays) -> dict[Any, Any]:
         return {self._keys[name]: self.spaces[name].action.unflatten(action) for name, action in actions.items()}
 
     def _seen(self, observations: Any) -> Any:
         return dict.fromkeys(self._keys.values(), self.raw.state()) if self._sees_state else observations
-
-    def _entry(self, name: str, values: Any, what: str) -> Any:
-        if self._keys[name] not in values:
-            raise EnvironmentFailed(f"the environment returned no {what} for {name}")
-        return values[self._keys[name]]
-
-    def _observation(self, name: str, observations: Any) -> Array:
-        try:
-            flat = self.spaces[name].observation.flatten(self._entry(name, observations, "observation"))
-        except ValueError as error:
-            raise EnvironmentFailed(f"the observation of {name} {error}") from None
-        if flat.ndim != 1:
-            raise EnvironmentFailed(f"the observation of {name} has the wrong shape: extra axes {flat.shape[:-1]}")
-        if not np.isfinite(flat).all():
-            raise EnvironmentFailed(f"the observation of {name} holds NaN or infinity")
-        return flat
-
-    def _reward(self, name: str, rewards: Any) -> float:
-        reward = self._entry(name, rewards, "reward")
-        if isinstance(reward, dict) or np.size(reward) != 1:
-            raise EnvironmentFailed(
-                f"{name} got several rewards in one step, {reward}; return one number, or write a team "
-                "with a reward for each agent as a PettingZoo ParallelEnv"
-            )
-        value = float(np.asarray(reward, np.float64).item())
-        if not np.isfinite(value):
-            raise EnvironmentFailed(f"the reward of {name} is NaN or infinite")
-        return value

@@ -7,6 +7,7 @@ import numpy as np
 
 from env_server.completions import count_completion
 from env_server.environment import Environment
+from env_server.reading import Outcome
 from ogmarl.arrays import Array, Arrays, as_array, nested, under
 from ogmarl.codec import encode_array
 from ogmarl.concurrency import Worker
@@ -30,6 +31,8 @@ class Episodes:
         # On a clock, each copy is reset on a thread of its own, so that the others lose no tick.
         self._aside = {name: Worker() for name in self._names if topology.env.period and environment.is_fleet}
         self.pending: dict[str, Future[Array]] = {}
+        self._stale: set[str] = set()  # agents whose observations are older than a pause
+        self._has_clock = bool(topology.env.period)
         self._began = dict.fromkeys(self._names, 0)  # the step at which each agent's episode was reset
         self._actions: dict[str, list[Array]] = {name: [] for name in self._names}  # since then
         self._returns = dict.fromkeys(self._names, 0.0)
@@ -47,26 +50,41 @@ class Episodes:
             due = [name for name in self._names if name not in environment.observations and name not in self.pending]
             for name in due:
                 self._began[name], self._actions[name], self._returns[name] = self.steps, [], 0.0
+            self._stale -= set(due)
             (self._reset_aside if self._aside else self._reset)(due)
             self.episode += bool(due)
+        if stale := self._stale:
+            self._stale = set()
+            self._count(environment.look(stale), environment.safe_actions)
+            return environment.observations or self.observe()
         return environment.observations
+
+    def hold(self) -> None:
+        """Pause a live world, by steps that do not count and that no transition spans."""
+        self._count(self.environment.hold(), self.environment.safe_actions)
+        self._stale = set() if self._has_clock else set(self.environment.observations)
 
     def step(self, given: Arrays) -> dict[str, Transition]:
         """The body of an agent that gave no action takes the safe one."""
         observations, actions = self.environment.observations, self.environment.permitted(given)
         transitions, everyones = {}, self.environment.safe_actions | actions
         joint = np.concatenate([everyones[name] for name in self._names])
-        for name, outcome in self.environment.step(actions).items():
+        outcomes = self.environment.step(actions)
+        for name, outcome in outcomes.items():
             inputs = observations[name], joint if self._shows_all_actions else actions[name], outcome.next_observation
             rest = outcome.reward, outcome.terminated, outcome.truncated, len(self._actions[name])
             transitions[name] = Transition(steps=self.steps + 1, row=encode_array(np.concatenate([*inputs, rest])))
+        self._count(outcomes, actions)
+        self.steps += 1
+        return transitions
+
+    def _count(self, outcomes: dict[str, Outcome], actions: Arrays) -> None:
+        for name, outcome in outcomes.items():
             self._actions[name].append(actions[name])
             self._returns[name] += outcome.reward
             count_completion(self.completions, outcome, len(self._actions[name]))
-            if outcome.terminated or outcome.truncated:
+            if outcome.is_last:
                 self._finished[name] = self._returns[name]
-        self.steps += 1
-        return transitions
 
     def snapshot(self) -> Arrays:
         """An environment cannot be saved, but its seed and the actions since its reset can."""

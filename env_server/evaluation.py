@@ -6,6 +6,7 @@ from collections.abc import Callable
 from env_server.clock import Clock
 from env_server.completions import count_completion
 from env_server.environment import Environment
+from env_server.reading import Outcome
 from env_server.recorder import Recorder
 from ogmarl.equilibrium import Equilibrium
 from ogmarl.names import derive_seed
@@ -13,13 +14,38 @@ from ogmarl.tasks import load_task
 from ogmarl.topology.schema import Topology
 from ogmarl.v1.control_pb2 import Returns
 
+PAUSE_SECONDS = 0.1
+
 
 def evaluate(
-    environment: Environment, team: Equilibrium, topology: Topology, progress: Callable[[str], None]
+    environment: Environment,
+    team: Equilibrium,
+    topology: Topology,
+    progress: Callable[[str], None],
+    is_paused: Callable[[], bool],
 ) -> Returns:
     """Each episode draws a joint policy. An agent that has no policy yet takes the safe action."""
     settings, result, recorder = topology.evaluate, Returns(), Recorder(environment, topology)
     returns, were_whole, clock = dict.fromkeys(topology.names, 0.0), True, Clock(topology.env.period or 0)
+
+    def count(outcomes: dict[str, Outcome], steps: int) -> None:
+        for name, outcome in outcomes.items():
+            returns[name] += outcome.reward
+            count_completion(result.completions, outcome, steps)
+
+    def await_tick(steps: int) -> None:
+        while not environment.is_retired and ((left := clock.tick - time.monotonic()) > 0 or is_paused()):
+            progress("a wait for the clock")
+            if not is_paused():
+                time.sleep(max(0, min(left, PAUSE_SECONDS)))
+                continue
+            count(environment.hold(), steps)
+            while is_paused() and not environment.is_retired:
+                progress("a pause")
+                time.sleep(PAUSE_SECONDS)
+            count(environment.look(environment.observations), steps)
+            clock.start(time.monotonic())
+
     for episode in range(settings.episodes):
         progress(f"the reset of evaluation episode {episode + 1}")
         environment.reset(derive_seed(topology.seed, "evaluate", episode))
@@ -28,22 +54,19 @@ def evaluate(
         for step in range(settings.length + 1):
             if episode == 0:
                 recorder.record()
+            if topology.env.is_live and environment.observations and step < settings.length:
+                await_tick(step)
             if not environment.observations or step == settings.length:
                 were_whole &= not environment.observations
                 break
-            wanted = {name: policies[name].act(o) for name, o in environment.observations.items() if name in policies}
-            while (left := clock.tick - time.monotonic()) > 0:
-                progress("a wait for the clock")
-                time.sleep(min(left, topology.timeouts.step / 2))
             progress(f"step {step + 1} of evaluation episode {episode + 1}")
             result.steps, began = result.steps + 1, time.monotonic()
-            for name, outcome in environment.step(environment.permitted(wanted)).items():
-                returns[name] += outcome.reward
-                count_completion(result.completions, outcome, step + 1)
-                if topology.env.is_live and environment.is_fleet and name not in environment.observations:
-                    environment.hold([name])  # it waits for the other copies
+            wanted = {name: policies[name].act(o) for name, o in environment.observations.items() if name in policies}
+            count(outcomes := environment.step(environment.permitted(wanted)), step + 1)
+            if topology.env.is_live and any(outcome.is_last for outcome in outcomes.values()):
+                count(environment.stop_finished(), step + 1)
             clock.overran(began, time.monotonic())
-        if topology.env.is_live and environment.observations:
+        if environment.moving or (topology.env.is_live and environment.observations):
             environment.rest()
     result.returns.update({name: total / settings.episodes for name, total in returns.items()})
     result.replay = recorder.replay().model_dump_json()

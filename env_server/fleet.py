@@ -45,6 +45,10 @@ class Fleet(ParallelEnv[str, Any, Any]):
         self.agents = [name for name in actions if not (np.any(ended[name]) or np.any(cut_off[name]))]
         return seen, rewards, ended, cut_off, infos
 
+    def step_copy(self, agent: str, actions: dict[str, Any]) -> None:
+        """Apart from the others, and from any episode."""
+        self.copies[agent].step(actions[agent])
+
     def close(self) -> None:
         with ExitStack() as every:  # also after one has raised
             for copy in self.copies.values():

@@ -18,9 +18,9 @@ class Guard:
         self._place, self._since = "", 0.0
         self.waits_for_reset = False
 
-    def progress(self, place: str) -> None:
+    def progress(self, place: str = "") -> None:
         """Say where a job has got to, which starts its deadline afresh."""
-        self._place, self._since = place, time.monotonic()
+        self._place, self._since = place or self._place, time.monotonic()
 
     @contextmanager
     def resetting(self) -> Iterator[None]:

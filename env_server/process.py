@@ -1,24 +1,28 @@
 """The environment server as a process: its stepper and evaluation, put on gRPC."""
 
 import asyncio
+import os
+import signal
 import time
 from functools import partial
 from pathlib import Path
 
 import grpc
 
+from env_server.backlog import Backlog
 from env_server.environment import Environment
 from env_server.episodes import Episodes
 from env_server.evaluation import evaluate
 from env_server.exchange import Exchange
 from env_server.guard import Guard
-from env_server.stepper import CHECKPOINT_SECONDS, Stepper
+from env_server.stepper import CHECKPOINT_SECONDS, PATIENCE_SECONDS, Stepper
 from ogmarl import rpc
-from ogmarl.arrays import Arrays
+from ogmarl.arrays import Arrays, nested, under
 from ogmarl.equilibrium import Equilibrium
 from ogmarl.errors import Failure
 from ogmarl.launch import Launch, Ready
 from ogmarl.member import Member
+from ogmarl.names import slug
 from ogmarl.policy import Policy
 from ogmarl.v1 import control_pb2 as pb
 from ogmarl.v1.control_pb2_grpc import add_EnvironmentServicer_to_server
@@ -29,23 +33,33 @@ POLL_SECONDS = 0.05
 class EnvServer(Member):
     _stepping: asyncio.Task[None] | None = None
     _instances: tuple[Environment, ...] = ()  # for learning, and unless the world is live, for evaluation
+    _is_suspending = False
 
     def register(self, server: grpc.aio.Server) -> None:
         add_EnvironmentServicer_to_server(self, server)  # type: ignore[arg-type]
+        if self.topology.env.is_live:
+            asyncio.get_running_loop().add_signal_handler(
+                signal.SIGTSTP, lambda: self.run_in_background(self._suspend())
+            )
 
     async def enter(self, settings: pb.Settings, folder: Path, rollback: int | None) -> pb.Joined:
         self._guard = Guard(self.topology)
         environment = await self._build()
         self._episodes = episodes = Episodes(environment, self.topology)
+        self._exchange = Exchange(episodes, self.topology, settings.session, self.connection)
         if saved := self.checkpoints.latest():
             await self._guard.run("the replay", lambda: episodes.restore(saved), self.topology.timeouts.phase)
-        self._exchange = Exchange(episodes, self.topology, settings.session, self.connection)
+            for name, backlog in self._exchange.backlogs.items():
+                backlog.restore(under(f"backlog.{slug(name)}", saved))
         self._stepper = Stepper(episodes, self._exchange, self._guard, self.topology)
         self.run_in_background(self._exchange.listen())
         return pb.Joined(spaces={name: spaces.model_dump_json() for name, spaces in environment.spaces.items()})
 
     async def snapshot(self) -> Arrays:
-        return self._episodes.snapshot()
+        arrays = self._episodes.snapshot()
+        for name, backlog in self._backlogs.items():
+            arrays |= nested(f"backlog.{slug(name)}", backlog.snapshot())
+        return arrays
 
     async def leave(self) -> None:
         instances, self._instances = self._instances, ()
@@ -56,11 +70,15 @@ class EnvServer(Member):
                     await self._guard.run_urgently("the safe action", instance.rest)
             finally:
                 await self._guard.run_urgently("the end", instance.close)
+        if instances and self._stepping and any(self._backlogs.values()):  # a resume delivers them
+            self.checkpoints.save(self._episodes.steps, await self.snapshot())
 
     def hear(self, roster: pb.Roster) -> pb.Health:
+        roster.pause |= self._is_suspending
         self._exchange.hear(roster)
         resetting = self._guard.waits_for_reset or (self.topology.env.physical and bool(self._episodes.pending))
-        return pb.Health(steps=self._episodes.steps, resetting=resetting, warning=self._episodes.environment.refusal)
+        warnings = dict.fromkeys(warning for instance in self._instances for warning in instance.warnings)
+        return pb.Health(steps=self._episodes.steps, resetting=resetting, warnings=warnings)
 
     @rpc.command
     async def Advance(self, stretch: pb.Stretch) -> pb.Advanced:
@@ -84,6 +102,7 @@ class EnvServer(Member):
             slow_broker=self._exchange.is_slow,
             completions=episodes.completions,
             timing=episodes.timing,
+            unlogged={name: backlog.unlogged for name, backlog in self._backlogs.items() if backlog.unlogged},
         )
 
     @rpc.command
@@ -97,12 +116,27 @@ class EnvServer(Member):
 
         def job() -> pb.Returns:
             self._episodes.await_resets()
-            returns = evaluate(environment, team, self.topology, self._guard.progress)
-            if self.topology.env.is_live:
-                environment.rest()
-            return returns
+            return evaluate(environment, team, self.topology, self._guard.progress, lambda: self._exchange.roster.pause)
 
         return await self._guard.run("the evaluation", job, self.topology.timeouts.step)
+
+    @property
+    def _backlogs(self) -> dict[str, Backlog]:
+        return self._exchange.backlogs if self.topology.env.is_live else {}
+
+    async def _suspend(self) -> None:
+        """Ctrl-Z takes effect once no body is left on a command."""
+        if self.session:
+            self._is_suspending, deadline = True, time.monotonic() + self.topology.timeouts.step
+            self.hear(pb.Roster(absent=self._exchange.roster.absent, down=self._exchange.roster.down))
+            while time.monotonic() < deadline:
+                await asyncio.sleep(PATIENCE_SECONDS + POLL_SECONDS)  # a step that was under way has then been sent
+                if not self._episodes.environment.moving:
+                    break
+        os.kill(os.getpid(), signal.SIGSTOP)
+        if self.session:
+            self._is_suspending = False
+            self._guard.progress()
 
     async def _build(self) -> Environment:
         first = self._instances[0] if self._instances else None

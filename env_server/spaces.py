@@ -7,8 +7,10 @@ import numpy as np
 from gymnasium import spaces
 
 from ogmarl import limits
+from ogmarl.arrays import Array
 from ogmarl.errors import BadInput
 from ogmarl.spaces import Leaf, Space, Spaces
+from ogmarl.topology.schema import Topology
 
 Path = tuple[int | str, ...]
 NO_BOUND = 1e30  # many environments write the largest float32 where they mean infinity
@@ -29,6 +31,20 @@ def describe(agent: str, observation: Any, action: Any, continuous_hint: str) ->
         observation=_space(seen, f"the observation of {agent}", limits.OBSERVATION_SIZE),
         action=_space(done, f"the action of {agent}", limits.ACTION_SIZE),
     )
+
+
+def safe_action(topology: Topology, agent: str, own: Spaces) -> Array:
+    """Clipped to the bounds in a simulation. On hardware, the nearest bound may be anything but safe."""
+    given = topology.safe_actions.get(agent, topology.safe_action)
+    if np.size(given) not in (1, own.action.size):
+        raise BadInput(f"safe_action needs {own.action.size} numbers for {agent}, or one for all")
+    clipped = own.within_bounds(given)
+    for i in np.flatnonzero(~np.isclose(clipped, given, 1e-6, 0)) if topology.env.physical else ():
+        raise BadInput(
+            f"safe_action is {np.resize(given, len(clipped))[i]:g}, but action[{i}] of {agent} lies in "
+            f"[{own.action.low[i]:g}, {own.action.high[i]:g}]; set safe_action, or agents[].safe_action, within that"
+        )
+    return clipped
 
 
 def _is_image(box: spaces.Box) -> bool:

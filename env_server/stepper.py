@@ -1,7 +1,7 @@
 """Takes the real steps: once all actions are in, or with `env.period` at each tick."""
 
-import asyncio
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
@@ -15,6 +15,7 @@ from ogmarl.topology.schema import Topology
 from ogmarl.v1.step_pb2 import Transition
 
 CHECKPOINT_SECONDS = 30  # the orchestrator hears of the steps at least this often, and saves them
+PATIENCE_SECONDS = 0.5  # with no clock, how long a command stays in force, unless the team always takes longer
 
 
 class Stepper:
@@ -30,45 +31,64 @@ class Stepper:
             await self._take_steps()
         except BaseException:
             with suppress(EnvironmentFailed):  # what has hung may hang again, and the first place is the cause
-                await self._rest()
+                await self._rest(has_failed=True)
             raise
         await self._rest()
-        if self._clock:
-            await self._exchange.all_answer()
+        if self._topology.env.is_live:
+            await self._exchange.flush()
 
-    async def _rest(self) -> None:
-        if self._clock or (self._topology.env.physical and self._episodes.steps == self._topology.steps):
+    async def _rest(self, has_failed: bool = False) -> None:
+        """A clock's episode ends with its ticks. Without one, an episode outlasts a pause, but not a failure."""
+        if self._clock or (has_failed and self._topology.env.is_live):
             await self._guard.run_urgently("the safe action", self._episodes.environment.rest)
 
     async def _take_steps(self) -> None:
         exchange, actions = self._exchange, None
         while True:
-            place, turn = f"step {self._episodes.steps + 1}", partial(self._turn, actions)
-            taken, observations = await self._guard.run(place, turn, self._topology.timeouts.step)
+            taken, observations = await self._in_environment(partial(self._turn, actions))
             exchange.send(taken, observations)
-            if self._clock and observations:
-                await asyncio.sleep(self._clock.tick - time.monotonic())
-            elif not self._clock and not await exchange.all_answer():
+            is_fresh = bool(observations)
+            if self._topology.env.is_live and not await self._stays_under_control(observations):
+                await self._in_environment(self._episodes.hold)
+                is_fresh = False
+            if not self._clock and not await exchange.all_answer():
                 return
-            if not observations and not self._goes_on():
+            if not is_fresh and not self._goes_on():
                 return
-            actions = dict(exchange.barrier.actions) if observations else None
+            actions = dict(exchange.barrier.actions) if is_fresh else None
+
+    async def _stays_under_control(self, observations: Arrays) -> bool:
+        """Wait for the next step. False if it is not coming soon."""
+        if observations and self._clock:
+            return await self._exchange.reach(self._clock.tick)
+        patience = max(PATIENCE_SECONDS, 3 * self._exchange.usual_wait)
+        return bool(observations) and await self._exchange.all_answer(patience)
+
+    async def _in_environment[T](self, job: Callable[[], T]) -> T:
+        return await self._guard.run(f"step {self._episodes.steps + 1}", job, self._topology.timeouts.step)
 
     def _goes_on(self) -> bool:
         return self._episodes.steps < self._halt and not self._exchange.roster.pause and time.monotonic() < self._until
 
     def _turn(self, actions: Arrays | None) -> tuple[dict[str, Transition], Arrays]:
         """All that the environment's thread does between two sets of percepts."""
-        episodes, environment = self._episodes, self._episodes.environment
+        episodes, acting = self._episodes, set(self._episodes.environment.observations)
         taken = {} if actions is None else self._step(actions)
-        # A live world's reset may take long, so an episode's last transitions leave before it.
-        waiting = len(environment.observations) < (1 if self._clock else len(taken))
-        if (actions is not None and self._topology.env.is_live and waiting) or not self._goes_on():
+        if (actions is not None and self._pauses(acting)) or not self._goes_on():
             return taken, {}
         observations = episodes.observe()
         if self._clock and actions is None:
             self._clock.start(time.monotonic())
         return taken, observations
+
+    def _pauses(self, acted: set[str]) -> bool:
+        """Whether a live world must be held, as an agent has finished or a reset is due. Transitions leave first."""
+        environment = self._episodes.environment
+        if not self._topology.env.is_live:
+            return False
+        if not environment.is_fleet:
+            return not acted <= set(environment.observations)
+        return len(environment.observations) < (1 if self._clock else len(environment.spaces))
 
     def _step(self, actions: Arrays) -> dict[str, Transition]:
         """A step that overran its period would teach the model a wrong length of time, so no agent logs it."""

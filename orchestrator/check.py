@@ -30,6 +30,7 @@ def check(path: Path, overrides: Sequence[str]) -> dict[str, Any]:
         "messages": plan.messages,
         "error": plan.error,
         "groups": [group.members for group in find_groups(topology, spaces)] if spaces else None,
+        "untried": "" if spaces else "it is physical" if topology.env.physical else "it has an address",
     }
 
 
@@ -40,6 +41,7 @@ def in_words(facts: dict[str, Any]) -> str:
     edges = [f"{a} - {b}" for a, b in facts["edges"]]
     lines = [
         f"Environment: {facts['env']}, {len(facts['agents'])} agents",
+        *([f"  not built or tried, since {facts['untried']}: `run` checks its spaces"] if facts["untried"] else []),
         *(f"  pooling a model: {', '.join(some(members))}" for members in facts["groups"] or []),
         f"Graph: {facts['graph']}, {len(edges)} edges, mixing rate {facts['mixing_rate']:.4f}",
         *(f"  {edge}" for edge in some(edges)),

@@ -121,7 +121,7 @@ def init(
         raise BadInput(f"{taken[0]} already exists; move it, or use another folder")
     for file in files:
         Path(file.name).write_bytes(file.read_bytes())
-    print(f"Wrote {' and '.join(file.name for file in files)}. Next: orchestrator run topology.yaml")
+    say(f"Wrote {' and '.join(file.name for file in files)}. Next: orchestrator run topology.yaml")
 
 
 @app.command()
@@ -129,7 +129,7 @@ def schema() -> None:
     """Print the topology's JSON Schema, for an editor."""
     from ogmarl.topology.schema import Topology
 
-    print(json.dumps(Topology.model_json_schema(), indent=2))
+    say(json.dumps(Topology.model_json_schema(), indent=2))
 
 
 @app.command()

@@ -9,7 +9,7 @@ from typing import Any
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from ogmarl.errors import printable
+from ogmarl.errors import printable, silence_output
 from orchestrator.summary import team_return
 
 WAITING = "waiting for reset"
@@ -19,6 +19,7 @@ class Display:
     def __init__(self, total_steps: int, log: Path) -> None:
         self._total, self._log = total_steps, log
         self._console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+        self._console.on_broken_pipe = silence_output  # type: ignore[method-assign]
         self._bar = Progress(
             TextColumn("{task.description:<8}"),
             BarColumn(20),
@@ -31,7 +32,7 @@ class Display:
         self._task = self._bar.add_task("start", total=total_steps, detail="")
         self._return = self._phase = ""
         self._first: tuple[float, float] | None = None  # when work was first seen, and how much was done then
-        self._left = ""
+        self._share, self._end, self._left = 0.0, 0.0, ""
         self.shown: AbstractContextManager[object] = nullcontext() if self._bar.disable else self._bar
 
     def note(self, message: str) -> None:
@@ -54,9 +55,13 @@ class Display:
         self._phase = phase
         if phase != "start":
             self._first = since, before = self._first or (time.monotonic(), share_done)
-            if share_done > before:
-                seconds = (time.monotonic() - since) * (1 - share_done) / (share_done - before)
-                self._left = f"  about {timedelta(seconds=round(seconds))} left"
+            if share_done > max(before, self._share):
+                self._share, self._end = (
+                    share_done,
+                    since + (time.monotonic() - since) * (1 - before) / (share_done - before),
+                )
+            if self._end:
+                self._left = f"  about {timedelta(seconds=max(1, round(self._end - time.monotonic())))} left"
         if steps == self._total and phase == "evaluate":
             self._left = ""
         detail = f"step {steps}/{self._total}{self._return}{self._left}"

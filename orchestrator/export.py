@@ -8,7 +8,7 @@ from onnx import TensorProto, checker, helper, numpy_helper
 
 from ogmarl.errors import BadInput
 from ogmarl.names import slug
-from ogmarl.policy import Policy
+from ogmarl.policy import FARTHEST, Policy
 from ogmarl.saved import read_policy
 from ogmarl.spaces import Leaf
 from ogmarl.storage import write_atomically
@@ -44,7 +44,7 @@ def to_onnx(policy: Policy) -> bytes:
 
     parts = [add("Cast", add("Flatten", port.name), to=TensorProto.DOUBLE) for port in inputs]
     scaled = add("Mul", add("Sub", add("Concat", *parts, axis=1), encoder.centre), encoder.gain)
-    u = add("Cast", scaled, to=TensorProto.FLOAT)
+    u = add("Cast", add("Min", add("Max", scaled, -FARTHEST), FARTHEST), to=TensorProto.FLOAT)
     waves = add("Sin", add("Add", add("MatMul", u, encoder.frequencies), encoder.phases))
     x = add("Pad", add("Concat", u, waves, axis=1), [0, 0, 0, 1], np.float32(1))
     for layer in policy.layers[:-1]:

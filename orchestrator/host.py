@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import resource
 import signal
 import sys
 from collections.abc import AsyncIterator, Sequence
@@ -14,6 +15,13 @@ from typing import Any
 from ogmarl import limits
 from ogmarl.errors import Failure
 from ogmarl.launch import SAFE_STOP_SECONDS, Launch
+
+
+def check_open_files(agents: int) -> None:
+    """Past the limit, gRPC aborts or hangs without a word."""
+    needed, (limit, _) = 64 + 3 * agents, resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= limit < needed:
+        raise Failure(f"{agents} agents need {needed} open files, and the limit is {limit}; raise it with `ulimit -n`")
 
 
 @dataclass

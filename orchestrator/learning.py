@@ -15,7 +15,7 @@ from orchestrator.runfolder import RunFolder
 from orchestrator.search import Search
 from orchestrator.team import Team
 
-TURNS = 3 * (os.cpu_count() or 1)
+TURNS = 3 * (os.process_cpu_count() or 1)
 
 
 class Learning:
@@ -34,6 +34,7 @@ class Learning:
         for name, report in reports.items():
             if report.logged < totals.logged.get(name, 0):
                 self._say(f"warning: {name} has lost transitions; has its --state folder changed?")
+            report.pooled -= sum(reports[other].logged for other in self._out_of_reach(name))
         totals.record_fit(reports, self._assignment)
 
     async def improve(self, members: list[str], totals: Totals, fitted: bool, coming: int) -> None:
@@ -54,6 +55,14 @@ class Learning:
             self._run.write_equilibrium(team.equilibrium)
             await self._team.ask_each("Adopt", dict.fromkeys(members, pb.Game(equilibrium=team.equilibrium)))
 
+    def _out_of_reach(self, name: str) -> list[str]:
+        """Those of its group, and of its part of the team, whose statistics too few rounds do not bring to it."""
+        if not (rounds := self._topology.gossip.rounds) or self._topology.sees_state:
+            return []
+        part = next(part for part in self._team.network.parts(self._members, self._broken) if name in part.names)
+        group = next(group.members for group in self._team.groups if name in group.members)
+        return [other for other in part.beyond(name, rounds) if other in group]
+
     async def _improve(self, name: str, meeting: pb.Meeting, totals: Totals, turns: Semaphore) -> pb.Traffic:
         async with turns:
             improved: pb.Improved = await self._team.ask(name, "Improve", meeting)
@@ -64,8 +73,8 @@ class Learning:
         return improved.traffic
 
     async def _convene(self, members: list[str]) -> None:
-        """Find which edges work, and plan for them. Model-free agents use none."""
-        if self._topology.is_model_free:
+        """Find which edges work, and plan for them. Agents that do not gossip use none."""
+        if self._topology.is_model_free or self._topology.gossip.rounds == 0:
             self._assignment = assign([self._team.network.parts([name], ())[0] for name in members], Gossip())
             return
         broken = {edge for edges in await all_or_nothing(*(self._probe(n, members) for n in members)) for edge in edges}

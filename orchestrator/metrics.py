@@ -31,6 +31,7 @@ class Totals(BaseModel):
     gaps: dict[str, float] = {}
     latest_fit: dict[str, Any] = {}
     logged: dict[str, int] = {}  # as each agent last reported, however long ago
+    unlogged: dict[str, int] = {}  # real steps that never reached an agent's log
     checkpointed: list[str] = []  # the agents that acknowledged this checkpoint
 
     def record_time(self, phase: str, seconds: float) -> None:
@@ -96,6 +97,8 @@ class Totals(BaseModel):
             **self.timing,
             **self.latest_fit,
         }
+        if self.unlogged:
+            row["unlogged"] = self.unlogged
         if self.gaps:
             row |= {"equilibrium_gap": max(self.gaps.values()), "agent_gaps": self.gaps}
         if evaluation.regrets:

@@ -24,7 +24,7 @@ class Peer:
         """Raises Unavailable if the peer cannot be reached in time, or else whatever it raised."""
         if self._dialled != self.address:  # a restarted process has a new port
             self._dialled = self.address
-            self._channel = rpc.dial(self.address, self.identity, self._deployment.bundle)
+            self._channel = rpc.dial(self.address, self.identity, self._deployment.bundle, rpc.WATCHFUL)
             stubs = MemberStub(self._channel), AgentStub(self._channel), EnvironmentStub(self._channel)
             self._methods = {name: call for stub in stubs for name, call in vars(stub).items()}
         return await rpc.reply(self._methods[method](request, timeout=timeout), self.name)

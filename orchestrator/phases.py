@@ -38,6 +38,7 @@ class Phases:
         holdings, is_live = await self._team.greet(), self._run.topology.env.is_live
         if resuming and not is_live:
             self.totals, self._team.equilibrium = recovery.roll_back(self._run, holdings, self._display.say)
+            self._team.rollback = self.totals.steps
         await self._team.join()
         rows, totals = self._run.metrics(), self.totals
         if is_live:
@@ -64,6 +65,7 @@ class Phases:
                     self._display.evaluated(rows[-1])
             if steps == topology.steps:
                 await self._save_agents(steps + 1)  # with the last learning in it, for a run that carries this on
+                await self._team.inform_server()
                 return True
             if learns and not steps and topology.env.is_live:
                 await self._save_agents(0)  # or one that restarts would act at random
@@ -83,6 +85,15 @@ class Phases:
         if advanced.steps > steps:
             self.totals.record_steps(advanced)
             await self._checkpoint()
+        elif not self._team.pause:  # the server is being suspended
+            await asyncio.sleep(BEAT_SECONDS / 5)
+
+    async def _flush(self) -> None:
+        """Agents that have just come back get the steps that they missed."""
+        await self._team.inform_server()
+        steps = self.totals.steps
+        advanced = await self._team.ask_server("Advance", pb.Stretch(steps=steps, halt=steps, taken=steps))
+        self.totals.unlogged = dict(sorted(advanced.unlogged.items()))
 
     async def _checkpoint(self) -> None:
         """Taken before learning, which a resume repeats, so that an interruption there costs no real step."""
@@ -110,6 +121,8 @@ class Phases:
         for _ in range(ATTEMPTS):
             self._enter("gossip")
             members = await self._team.settled()
+            if steps == self._run.topology.steps and self._run.topology.env.is_live:
+                await self._flush()
             began = time.monotonic()
             try:
                 if fits:

@@ -29,5 +29,6 @@ def provision(path: Path) -> str:
         hosts[BROKER] = broker.hostname
     lines = [f"{'wrote' if authority.provide(tls, own, host) else 'kept'} {tls / own}" for own, host in hosts.items()]
     if BROKER in hosts:
-        lines.append(f"wrote {write_configuration(tls / BROKER, broker.hostname or '', broker.port or 0)}")
+        written = write_configuration(tls / BROKER, broker.hostname or "", broker.port or 0)
+        lines += [f"wrote {path} for Mosquitto {version}" for version, path in written.items()]
     return "\n".join([*lines, f"Copy each folder to the machine of that process alone. Keep {tls / AUTHORITY} here."])

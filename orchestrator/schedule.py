@@ -6,6 +6,7 @@ from ogmarl.topology.schema import Topology
 
 SHORTEST_CYCLE = 25
 SHORTEST_LAST = 10  # the sums of fewer steps would give them away to a neighbour
+LAST_COSTS = 8  # as much as this many other cycles
 
 
 def cycle_ends(steps: int) -> list[int]:
@@ -60,7 +61,11 @@ class Schedule:
 
     def share_done(self, steps: int) -> float:
         """Of the work: cycles cost about the same, except that the last trains for longer."""
-        return steps / (self._ends[-1] + 1) if self._runs_on else bisect_left(self._ends, steps) / (len(self._ends) + 2)
+        return (
+            steps / (self._ends[-1] + 1)
+            if self._runs_on
+            else bisect_left(self._ends, steps) / (len(self._ends) - 1 + LAST_COSTS)
+        )
 
     def _next(self, moments: list[int], steps: int) -> int:
         index = bisect_right(moments, steps)

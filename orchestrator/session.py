@@ -1,18 +1,20 @@
 """One sitting of the orchestrator, from starting the processes to seeing them off."""
 
 import asyncio
+import os
 import shlex
 import shutil
+import signal
 import sys
 import time
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 from pathlib import Path
 from typing import Any
 
 from ogmarl.concurrency import ending_signals, first_of
 from ogmarl.credentials import Bundle, tls_folder
-from ogmarl.errors import BadInput, Failure, printable
+from ogmarl.errors import BadInput, Failure, printable, say
 from ogmarl.launch import Launch, Ready
 from ogmarl.names import ORCHESTRATOR
 from ogmarl.topology.schema import Topology
@@ -21,10 +23,10 @@ from ogmarl.topology.validate import addresses, validate
 from orchestrator.certs import BROKER, Authority
 from orchestrator.deployment import Deployment
 from orchestrator.display import WAITING, Display
-from orchestrator.host import Host
+from orchestrator.host import Host, check_open_files
 from orchestrator.phases import Phases
 from orchestrator.preflight import check_history, try_environment
-from orchestrator.report.runs import find_runs
+from orchestrator.report.runs import Run
 from orchestrator.report.sections import write_report
 from orchestrator.runfolder import RunFolder
 from orchestrator.slurm import allocation
@@ -50,8 +52,8 @@ async def start(path: Path, overrides: Sequence[str], out: Path | None, origin: 
 
 async def resume(folder: Path, slurm: bool) -> int:
     run = RunFolder(folder)
-    if run.manifest.finished:
-        print(f"{folder} is already finished.")
+    if run.manifest.finished and not run.lacks_results():
+        say(f"{folder} is already finished.")
         return 0
     has_begun = (folder / "status.json").exists() or run.state.exists() or bool(run.metrics())  # a sweep's has not
     async with _hosts(run.topology, run.source, slurm) as hosts:
@@ -66,20 +68,21 @@ def serve(launch: Launch, ready: Ready) -> None:
 
 async def _drive(run: RunFolder, hosts: list[Host], slurm: bool, resuming: bool) -> int:
     """However the sitting ends, the report shows it."""
-    with ExitStack() as afterwards, run.driven():
+    with run.driven(), ExitStack() as afterwards:
         afterwards.callback(_report, run.path)
         return await Session(run, hosts, slurm).sit(resuming)
 
 
 def _report(folder: Path) -> None:
     try:
-        write_report(find_runs([folder]), folder)
+        write_report([Run(folder, folder.resolve().name, is_over=True)], folder)
     except Failure as error:  # it must not hide why the run ended
         print(printable(f"warning: there is no new report: {error}"), file=sys.stderr)
 
 
 @asynccontextmanager
 async def _hosts(topology: Topology, path: Path, slurm: bool) -> AsyncIterator[list[Host]]:
+    check_open_files(len(topology.agents))
     if slurm and topology.has_addresses:
         raise BadInput(f"{path}: --slurm places every process itself, so give no addresses")
     if topology.tls.dir:
@@ -111,17 +114,24 @@ class Session:
         for number in ending_signals():
             asyncio.get_running_loop().add_signal_handler(number, self._signals.append, number)
         run, failure = self._run, ""
+        if run.topology.env.is_live:
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTSTP, setattr, self._team, "is_suspended", True)
         advice = f"Go on with: orchestrator resume {shlex.quote(str(run.path))}"
         self._display.say(f"Run folder: {run.path}")
+        finished = False
         try:
+            run.update()  # which records where a project that has moved now lies
             with self._display.shown:
                 finished = await first_of(self._work(resuming), self._attend())
-        except Failure as error:
-            failure = str(error)
-            self._display.note(f"error: {failure}")
-            with suppress(Failure):
-                run.write_status(self._status() | {"failure": failure})
-            raise type(error)(f"{failure}\nThe results so far are in {run.path}. {advice}") from None
+        except Exception as error:
+            self._display.note(f"error: {error}")
+            await asyncio.sleep(REFRESH_SECONDS)
+            if not (self._signals and isinstance(error, Failure)):  # or the signal has reached the other processes too
+                run.record_failure(self._status(), failure := str(error) or repr(error))
+                if not isinstance(error, Failure | OSError):
+                    raise
+                kind = type(error) if isinstance(error, Failure) else Failure
+                raise kind(f"{failure}\nThe results so far are in {run.path}. {advice}") from None
         finally:
             await self._team.dismiss(bool(failure))
             await self._deployment.wait_for_exits(timeout=1 if failure else 6)
@@ -152,6 +162,10 @@ class Session:
             if status != written:
                 self._run.write_status(written := status)
             await asyncio.sleep(REFRESH_SECONDS)
+            if self._team.is_suspended:  # by Ctrl-Z, which must hold the world first
+                await self._team.inform_server()
+                os.kill(os.getpid(), signal.SIGSTOP)
+                self._team.is_suspended = False
         self._team.pause = True
         # In any other phase, the latest checkpoint holds every real step. A live world's are in the logs.
         if self._phases.phase == "collect" and not self._team.waits_for_reset:

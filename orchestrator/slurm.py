@@ -9,7 +9,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from ogmarl.errors import BadInput, Failure
+from ogmarl.errors import BadInput, Failure, say
 
 
 def _ask(*command: str, script: str = "") -> str:
@@ -54,7 +54,7 @@ mkdir -p "$run/logs"
 exec {shlex.quote(sys.executable)} -P -m orchestrator resume "$run" >>"$run/logs/sweep.log" 2>&1
 """
         tasks = f"0-{len(runs) - 1}%{jobs or len(runs)}"
-        print(_ask("sbatch", f"--job-name={self._name}", f"--array={tasks}", script=script), end="")
+        say(_ask("sbatch", f"--job-name={self._name}", f"--array={tasks}", script=script).rstrip())
 
     def wait(self) -> None:
         pause, said = 1.0, 0
@@ -62,8 +62,5 @@ exec {shlex.quote(sys.executable)} -P -m orchestrator resume "$run" >>"$run/logs
             _ask("squeue", "--all", "--noheader", "--array", f"--name={self._name}", "--format=%i").split()
         ):
             if left != said:
-                print(
-                    f"Waiting for {(said := left)} runs. If you leave, they go on; give the same command later.",
-                    flush=True,
-                )
+                say(f"Waiting for {(said := left)} runs. If you leave, they go on; give the same command later.")
             time.sleep(pause := min(1.1 * pause, 30))

@@ -31,6 +31,9 @@ def summarise(rows: list[dict[str, Any]], topology: Topology, folder: Path) -> s
         lines.append(f"Clock: {late:.1%} of the actions were late, and {overruns} steps overran their period.")
         if max(late, overruns / last["steps"]) > MOSTLY_ON_TIME:
             lines.append("Warning: the clock was often missed. env.period must cover a step and the network's delay.")
+    if lost := last.get("unlogged"):
+        counts = ", ".join(f"{count} of {name}" for name, count in lost.items())
+        lines.append(f"Warning: real steps that never reached their agent's log, as it was away: {counts}.")
     if "equilibrium_gap" in last:
         lines.append(f"Equilibrium gap: the best response found gains {last['equilibrium_gap']:.2g} in the model.")
     if "eval_completion" in last:

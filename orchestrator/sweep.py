@@ -88,13 +88,15 @@ def complete(runs: Sequence[RunFolder], jobs: int | None, slurm: bool = False) -
     array = JobArray(runs[0].path.parent) if slurm else None
     if array:
         array.wait()  # for one that an earlier command has left
-    missing = [run for run in runs if not RunFolder(run.path).manifest.finished]
-    print(f"{len(runs)} runs, {len(missing)} still to do.", flush=True)
+    missing = [run for run in runs if not RunFolder(run.path).manifest.finished or run.lacks_results()]
+    say(f"{len(runs)} runs, {len(missing)} still to do.")
     if missing and array:
         array.submit([run.path for run in missing], jobs)
         array.wait()
     elif missing:
-        asyncio.run(_run_here(missing, jobs or max(2, (os.cpu_count() or 1) // len(missing[0].topology.agents))))
+        asyncio.run(
+            _run_here(missing, jobs or max(2, (os.process_cpu_count() or 1) // len(missing[0].topology.agents)))
+        )
     return [Run(run.path, run.path.name) for run in runs]
 
 
@@ -136,7 +138,7 @@ async def _run_here(runs: Sequence[RunFolder], jobs: int) -> None:
             child = await host.start("run", launch, run.log("sweep"), run.topology.timeouts.start)
             await child.ended.wait()
             now = RunFolder(run.path)
-            if now.manifest.finished:
+            if now.manifest.finished and now.metrics():
                 outcome = f"{run.path.name}: {team_return(now.metrics()[-1])}"
             else:
                 cause = now.status().get("failure")

@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -11,7 +11,7 @@ from ogmarl import rpc
 from ogmarl.concurrency import all_or_nothing, first_of
 from ogmarl.errors import BadInput, Failure
 from ogmarl.graph import Network
-from ogmarl.groups import find_groups
+from ogmarl.groups import Group, find_groups
 from ogmarl.mqtt import action_topic, percept_topic
 from ogmarl.names import ENV_SERVER, identity
 from ogmarl.spaces import Spaces
@@ -36,9 +36,11 @@ class Team:
         self.server = Peer("the environment server", ENV_SERVER, deployment)
         self.agents = {name: Peer(name, identity(name), deployment) for name in run.topology.names}
         self.presence = Presence(self.agents, self._timeouts.rejoin)
-        self.steps, self.waits_for_reset, self._warning = 0, False, ""  # as the server last reported
+        self.steps, self.waits_for_reset = 0, False  # as the server last reported
         self.logged_steps = 0  # the latest in any agent's log as it joined
-        self.pause = False
+        self.pause = self.is_suspended = False
+        self.warnings: list[str] = []
+        self.rollback: int | None = None  # the step that a resumed simulation goes back to
         self.equilibrium = b""  # under h-marl, the one in play, which an agent is given as it joins
         self._peers = [self.server, *self.agents.values()]
         self._greeting = pb.Greeting(
@@ -47,6 +49,7 @@ class Team:
         self._session = secrets.token_hex(8)
         self._keys: dict[str, bytes] = {}
         self._spaces: dict[str, str] = {}
+        self.groups: list[Group] = []
 
     async def greet(self) -> dict[str, pb.Holdings]:
         """Wait until every member answers, saying for whom. Returns their checkpoints, by identity."""
@@ -63,7 +66,7 @@ class Team:
         await self._insist([self.server], self._join, self._timeouts.start)
         spaces = {name: Spaces.model_validate_json(text) for name, text in self._spaces.items()}
         try:
-            find_groups(self._run.topology, spaces)
+            self.groups = find_groups(self._run.topology, spaces)
         except Invalid as error:
             raise BadInput(f"{self._run.source}: agents: {error}") from None
         await self._insist(self._peers[1:], self._join, self._timeouts.start)
@@ -110,6 +113,11 @@ class Team:
                 return await self.server.call(method, request, left)
             await asyncio.sleep(BEAT_SECONDS)
         raise Failure(f"{self.server.name} did not finish {method} in {self._timeouts.phase:g} s (timeouts.phase)")
+
+    async def inform_server(self) -> None:
+        """Tell it now who is absent and whether to pause, and hear its warnings."""
+        if self.server.pid:
+            await self._beat(self.server)
 
     async def dismiss(self, failed: bool) -> None:
         """Those that do not hear this leave by themselves, after `timeouts.orchestrator`."""
@@ -158,7 +166,7 @@ class Team:
         settings = pb.Settings(
             greeting=self._greeting,
             session=self._session,
-            rollbacks=self._run.manifest.rollbacks,
+            rollback=None if peer.pid else self.rollback,
             broker=self._deployment.broker,
             broker_password=self._deployment.passwords.get(peer.identity, ""),
             keys={t: self._keys.setdefault(t, secrets.token_bytes(32)) for t in topics},
@@ -170,6 +178,13 @@ class Team:
         joined = await peer.call("Join", settings, self._timeouts.start)
         peer.pid, self.logged_steps = joined.pid, max(self.logged_steps, joined.steps)
         self._spaces |= joined.spaces
+        self._warn(joined.warnings)
+
+    def _warn(self, warnings: Iterable[str]) -> None:
+        for warning in warnings:
+            if warning not in self.warnings:
+                self.warnings.append(warning)
+                self._say(f"warning: {warning}")
 
     async def _rejoin(self, peer: Peer) -> str:
         """An agent that comes back with another topology, or a broken disk, does not end the others' run."""
@@ -181,7 +196,7 @@ class Team:
 
     async def _beat(self, peer: Peer) -> str:
         """What is wrong with the peer, if anything. An agent that has restarted is brought back in."""
-        roster = pb.Roster(session=self._session, pause=self.pause, down=self.presence.troubles)
+        roster = pb.Roster(session=self._session, pause=self.pause or self.is_suspended, down=self.presence.troubles)
         roster.absent.extend(self.presence.absent(time.monotonic()))
         try:
             health = await peer.call("Heartbeat", roster, SILENCE_SECONDS)
@@ -194,9 +209,8 @@ class Team:
         if health.failure:
             raise Failure(f"{peer.name}: {health.failure}")
         if peer is self.server:
-            if health.warning != self._warning:
-                self._say(f"warning: {health.warning}")
-            self.steps, self.waits_for_reset, self._warning = health.steps, health.resetting, health.warning
+            self._warn(health.warnings)
+            self.steps, self.waits_for_reset = health.steps, health.resetting
         return str(health.broker_trouble)
 
     async def _watch_agent(self, peer: Peer) -> None:

@@ -74,8 +74,8 @@ def test_whole_commands_parse_and_mentions_name_real_commands_and_options():
 @pytest.mark.parametrize("code", [code for code in blocks("python") if "load_policy" in code], ids=lambda _: "")
 def test_the_ways_to_load_a_policy_work(code, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name, stored in (("demo", "format-1"), ("game", "format-1-game")):
-        shutil.copytree(ROOT / "tests/stored_runs" / stored, f"runs/{name}")
+    for name, stored in (("demo", "local-finished"), ("game", "game-finished")):
+        shutil.copytree(ROOT / "tests/stored_runs/format-1/runs" / stored, f"runs/{name}")
     exec(code, names := {"observation": np.zeros(2), "state": np.zeros(2), "episode": 3})
     assert np.isfinite(names["action"]).all()
 

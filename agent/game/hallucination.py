@@ -65,7 +65,7 @@ class Hallucination(Simulation):
         rng = derive_rng(topology.seed, name, "imagine", steps)
         super().__init__(world.paid.moments, own, topology.policy, rng)
         self._world, self._name, self._spaces, self._filter = world, name, spaces, action_filter
-        self._safe = {agent: spaces[agent].within_bounds(topology.safe_action) for agent in topology.names}
+        self._safe = {agent: spaces[agent].within_bounds(given) for agent, given in topology.safe_actions.items()}
         self._etas, self._is_cautious = plausible(topology, steps, len(self.box[0])), steps == topology.steps
         self._limit = self._episode  # infinite until an episode has met its time limit
         self._horizon = int(min(self._limit, 2 * (own.time.max() + 1), LONGEST_REHEARSAL))

@@ -9,6 +9,7 @@ from agent.gp.basis import Basis
 from agent.gp.evidence import best_noise
 from agent.gp.posterior import Posterior
 from agent.gp.statistics import Statistics
+from agent.model.calibration import UNCALIBRATED, Calibration, calibrate
 from agent.model.heads import training_set
 from agent.model.kernel import Kernel
 from agent.model.moments import Moments, agree_on_moments
@@ -31,6 +32,7 @@ class PooledModel:
     moments: Moments
     heads: Mapping[str, Posterior]
     support: Posterior | None = None
+    calibration: Calibration = UNCALIBRATED
 
 
 class Pool:
@@ -65,7 +67,12 @@ class Pool:
         }
         noise = team.spread(noise, fingerprint)
         support = fit_support(team, data, moments, self._points, rng("support")) if self._with_support else None
-        return PooledModel(moments, {h: Posterior(self._bases[h], pooled[h], noise[h]) for h in pooled}, support)
+        heads = {head: Posterior(self._bases[head], pooled[head], noise[head]) for head in pooled}
+        if "ending" not in heads:
+            return PooledModel(moments, heads, support)
+        standard = heads["ending"].mean(data.inputs)[:, 0] if len(data) else np.zeros(0)
+        fitted = moments.mean["ending"][0] + moments.deviation["ending"][0] * standard
+        return PooledModel(moments, heads, support, calibrate(team, fitted, data.terminated))
 
     def snapshot(self) -> Arrays:
         arrays: Arrays = {}

@@ -15,7 +15,7 @@ from ogmarl.tasks import RewardFunction
 
 # A private correction is kept if it leaves less than this share of the pooled model's squared error.
 CORRECTION_LEAVES = 0.8
-RIPPLE = 0.1  # in the fitted chance of terminating
+RIPPLE = 0.1  # below this fitted chance of terminating, its reward is drawn towards that of all terminations
 UNTRUSTED, TRUSTED = 0.5, 0.85  # of the support's mean
 SURE = 1e-6  # a variance, in the output's own, that is not worth exploring even where there is no noise
 
@@ -76,12 +76,14 @@ class World:
         """The expected reward, and the chance that the step terminates."""
         x = self._inputs("reward", observation, action, next_observation)
         ended, paid = self._in_units("ending", self._standard_mean("ending", x)).T
-        # A smooth fit to zeros and ones ripples. Left in, a ripple would be a place to wait for the prize.
-        chance = np.clip((ended - RIPPLE) / (1 - 2 * RIPPLE), 0, 1)
+        chance = self.paid.calibration(ended)
         if self._known_reward:
             return self._known_reward(observation, action, next_observation), chance
         running = self._in_units("reward", self._standard_mean("reward", x))[:, 0]
-        return (1 - chance) * running + chance * paid / np.maximum(ended, RIPPLE), chance
+        share, total = self.paid.moments.mean["ending"]
+        usual = total / share if share else 0.0
+        final = usual + (paid - usual * ended) / np.maximum(ended, RIPPLE)
+        return (1 - chance) * running + chance * final, chance
 
     @property
     def reward_has_trend(self) -> bool:
@@ -99,7 +101,8 @@ class World:
         if not self._support:
             return None
         near = self._support.mean(np.concatenate([observation, action], axis=1))[:, 0]
-        return np.clip((near - UNTRUSTED) / (TRUSTED - UNTRUSTED), 0, 1)
+        trust: Array = np.clip((near - UNTRUSTED) / (TRUSTED - UNTRUSTED), 0, 1)
+        return trust
 
     def ignorance(self, observation: Array, action: Array, next_observation: Array) -> tuple[Array, Array]:
         """var/σ² of the least known change in the observation, and of the reward. A step teaches much above 1."""

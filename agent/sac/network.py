@@ -12,18 +12,26 @@ class Network:
     """All weights are views of one flat array. There are no biases: the input holds a constant."""
 
     def __init__(self, sizes: list[int], stack: tuple[int, ...], rng: np.random.Generator) -> None:
-        shapes = [(*stack, fan_in, fan_out) for fan_in, fan_out in itertools.pairwise(sizes)]
-        ends = np.cumsum([math.prod(shape) for shape in shapes])
-        self.parameters: Array = np.zeros(ends[-1], np.float32)
+        self._shapes = [(*stack, fan_in, fan_out) for fan_in, fan_out in itertools.pairwise(sizes)]
+        self.parameters: Array = np.zeros(sum(map(math.prod, self._shapes)), np.float32)
         self.gradient: Array = np.zeros_like(self.parameters)
-        self.layers, self._layer_gradients = (
-            [part.reshape(shape) for part, shape in zip(np.split(flat, ends[:-1]), shapes, strict=True)]
-            for flat in (self.parameters, self.gradient)
-        )
+        self._make_views()
         for layer in self.layers:
             layer[...] = rng.uniform(-1, 1, layer.shape) / math.sqrt(layer.shape[-2])
         self._inputs: list[Array] = []
         self._zero = np.zeros(0, np.float32)
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        """A copy of a view would be cut off from the copy of its array."""
+        vars(self).update(state)
+        self._make_views()
+
+    def _make_views(self) -> None:
+        ends = np.cumsum([math.prod(shape) for shape in self._shapes])
+        self.layers, self._layer_gradients = (
+            [part.reshape(shape) for part, shape in zip(np.split(flat, ends[:-1]), self._shapes, strict=True)]
+            for flat in (self.parameters, self.gradient)
+        )
 
     def forward(self, x: Array) -> Array:
         self._inputs = [x]

@@ -51,7 +51,7 @@ def values(env: LinearQuadratic, policies: list[Policy]) -> Array:
     for _ in range(HORIZON):
         forces = np.array([policy.act(state) for policy in policies])
         state, _ = env.advance(state, forces)
-        total += [_earned(i, forces[i, 0], state[0]) for i in range(2)]
+        total += [_earned(i, forces[i], state[:1]).item() for i in range(2)]
     return total
 
 

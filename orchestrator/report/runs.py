@@ -1,6 +1,6 @@
 """The runs that a report covers, grouped by their settings."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,13 +10,12 @@ from orchestrator.runfolder import RunFolder
 
 
 class Run:
-    def __init__(self, path: Path, name: str) -> None:
+    def __init__(self, path: Path, name: str, is_over: bool = False) -> None:
         self.folder, self.name = RunFolder(path), name
-        self.topology, self.status = self.folder.topology, self.folder.status()
-        self.damage: list[str] = []
-        self.rows, self.outages = self._sound(self.folder.metrics) or [], self._sound(self.folder.outages) or []
+        self.topology, self.status = self.folder.topology, self.folder.status(is_over)
+        self.rows, self.outages = self.folder.metrics(), self.folder.outages()
         self.evaluated = [row for row in self.rows if row["eval_return"] is not None]
-        self.replay = self._sound(self.folder.replay)
+        self.replay = self.folder.replay()
         self.settings = dict(
             flattened(self.topology.model_dump(exclude={"seed"}) | {"agents": len(self.topology.names)})
         )
@@ -35,13 +34,6 @@ class Run:
     def task(self) -> str:
         """Returns compare only between runs of one task."""
         return repr((self.topology.env, self.topology.names))
-
-    def _sound[T](self, read: Callable[[], T]) -> T | None:
-        try:
-            return read()
-        except BadInput as error:
-            self.damage.append(str(error))
-            return None
 
 
 @dataclass(frozen=True)

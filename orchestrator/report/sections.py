@@ -38,7 +38,9 @@ def write_report(
     warnings = [_unfinished(run) for run in runs if not run.is_finished]
     short = [run.name for run in runs if run.is_finished and run.rows and not run.is_whole]
     warnings += [f"{name} ended without some of its agents, and is left out of the table." for name in short]
-    warnings += [f"{damage}, and is left out." for run in runs for damage in run.damage]
+    warnings += [
+        f"{path} is damaged, and is left out as far as it is." for run in runs for path in sorted(run.folder.damaged)
+    ]
     counted = {run for arm in arms for run in arm.runs}
     warnings += [
         f"{run.name} repeats another run's settings and seed, and is not counted." for run in runs if run not in counted

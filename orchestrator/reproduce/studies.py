@@ -107,13 +107,13 @@ def reproduce(name: str, out: Path, seeds: Sequence[int], overrides: Sequence[st
         if overrides:
             raise BadInput("--set: consensus has no topology to override")
         sweep.check_out(out)
-        print("This takes a few seconds.", flush=True)
+        say("This takes a few seconds.")
         say(f"Report: {consensus.write(seeds, out)}")
         return
     if not (study := STUDIES.get(name.lower())):
         raise BadInput(f"there is no study {name!r}; {suggest(name, ['consensus', *STUDIES])}")
     minutes = f"about {study.minutes * len(seeds):.0f} minutes on two cores{', before --set' * bool(overrides)}"
-    print(f"This takes {minutes}. If it is interrupted, the same command goes on.", flush=True)
+    say(f"This takes {minutes}. If it is interrupted, the same command goes on.")
     variants = [Variant(variant.varied, [*variant.fixed, *overrides]) for variant in study.variants]
     runs = sweep.complete(sweep.prepare(HERE / f"{name.lower()}.yaml", variants, seeds, out), jobs)
     sweep.conclude(runs, write_report(runs, out, study.title, study.figures))

@@ -2,6 +2,8 @@
 
 import gc
 import os
+import resource
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +11,7 @@ import typer
 
 from ogmarl.errors import reported
 
+OPEN_FILES = 8192  # enough for the largest team
 TopologyPath = Annotated[Path, typer.Argument(help="The topology file.", show_default=False)]
 State = Annotated[Path | None, typer.Option(help="For logs and checkpoints. By default, state/ beside the topology.")]
 Listen = Annotated[
@@ -34,6 +37,11 @@ def new_app(description: str) -> typer.Typer:
         os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(8 << 20))
         os.environ.setdefault("MALLOC_ARENA_MAX", "1")  # or each thread would keep its own freed megabytes
         os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # we report its failures in our own words
+        os.environ.setdefault("GRPC_DNS_RESOLVER", "native")  # its own knows no mDNS name, such as robot0.local
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < OPEN_FILES:
+            with suppress(ValueError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, OPEN_FILES) if hard >= 0 else OPEN_FILES, hard))
         gc.set_threshold(20_000)  # collecting during the imports, and at the exit, would take a fifth of `check`
         context.call_on_close(gc.freeze)
         context.with_resource(reported())

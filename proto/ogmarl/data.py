@@ -10,11 +10,12 @@ import numpy as np
 from ogmarl import limits
 from ogmarl.arrays import Array, Arrays
 from ogmarl.errors import BadInput
-from ogmarl.spaces import Spaces
+from ogmarl.spaces import Space, Spaces
 
 REQUIRED = ("observations", "actions", "next_observations", "rewards")
 FLAGS = ("terminations", "truncations")
 OTHER_WORDS = ("termination", "terminals", "terminal", "terminated", "dones", "done")
+ROUNDING = 1e-3  # of the width of the bounds
 
 
 def read_data(path: Path, spaces: Spaces | None) -> Arrays:
@@ -26,6 +27,9 @@ def read_data(path: Path, spaces: Spaces | None) -> Arrays:
         arrays = {name: arrays.get(name, np.zeros((count, 1))) for name in REQUIRED + FLAGS}
         for (name, values), width in zip(arrays.items(), (observed, acted, observed, 1, 1, 1), strict=True):
             _check(name, values, count, width)
+        if spaces:
+            _check_bounds("actions", arrays["actions"], spaces.action, tolerated=0)
+            _check_bounds("observations", arrays["observations"], spaces.observation, tolerated=0.5)
     except BadInput as error:
         raise BadInput(f"{path}: {error}") from None
     return arrays
@@ -67,3 +71,17 @@ def _check(name: str, values: Array, count: int, width: int | None) -> None:
         raise BadInput(f"{name} holds NaN or infinity in row {row}")
     for row in np.flatnonzero(~np.isin(values, (0, 1))) if name in FLAGS else ():
         raise BadInput(f"{name} holds {values[row, 0]:g} in row {row}, not true or false")
+
+
+def _check_bounds(name: str, values: Array, space: Space, tolerated: float) -> None:
+    """`tolerated` is the share of a column that may lie outside."""
+    low, high = space.low, space.high
+    slack = ROUNDING * np.nan_to_num(high - low, posinf=0)
+    outside = (values < low - slack) | (values > high + slack)
+    for column in np.flatnonzero(outside.mean(0) > tolerated):
+        row = outside[:, column].argmax()
+        raise BadInput(
+            f"{name} holds {values[row, column]:g} in row {row}, column {column}, where the environment's bounds are "
+            f"[{low[column]:g}, {high[column]:g}]; {outside[:, column].sum()} of its {len(values)} rows lie outside. "
+            "Give what was really seen and applied, in the environment's own units"
+        )

@@ -1,5 +1,7 @@
 """Failures that users are told about in words, and the one place that prints them."""
 
+import errno
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,7 +33,15 @@ def printable(text: str) -> str:
 
 
 def say(text: str) -> None:
-    print(printable(text), flush=True)
+    try:
+        print(printable(text), flush=True)
+    except BrokenPipeError:
+        silence_output()
+
+
+def silence_output() -> None:
+    """For when its reader has left, as `head` does. That must not end a run."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @contextmanager
@@ -40,5 +50,6 @@ def reported() -> Iterator[None]:
     try:
         yield
     except (Failure, OSError) as error:
-        print(printable(f"error: {error}"), file=sys.stderr)
+        hint = "; raise the limit with `ulimit -n`" * (getattr(error, "errno", 0) == errno.EMFILE)
+        print(printable(f"error: {error}{hint}"), file=sys.stderr)
         raise SystemExit(error.exit_status if isinstance(error, Failure) else 1) from None

@@ -92,11 +92,16 @@ class Network:
     @cached_property
     def mixing_rate(self) -> float:
         """The factor by which a round of plain averaging shrinks disagreement, in the long run."""
-        spectrum: Callable[[Array], Array] = np.linalg.eigvalsh if self.given_weights is None else np.linalg.eigvals
-        return float(np.abs(spectrum(self.weights - 1 / len(self.names))).max())
+        disagreement = self.weights - 1 / len(self.names)
+        spectrum = np.linalg.eigvalsh(disagreement) if self.given_weights is None else np.linalg.eigvals(disagreement)
+        return float(np.abs(spectrum).max())
 
     def neighbours(self, name: str) -> list[str]:
         return [self.names[i] for i in sorted(self.graph[self.names.index(name)])]
+
+    def beyond(self, name: str, edges: int) -> list[str]:
+        near = nx.single_source_shortest_path_length(self.graph, self.names.index(name), edges)
+        return [other for i, other in enumerate(self.names) if i not in near]
 
     def parts(self, members: Collection[str], broken: Collection[tuple[str, str]]) -> list[Network]:
         """What stays connected among `members` without the `broken` edges. Parts take Metropolis weights."""

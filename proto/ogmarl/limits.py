@@ -16,3 +16,4 @@ ACTION_SIZE = 128
 MESSAGE_BYTES = 128 << 20  # on gRPC; one group's model is the largest message
 MQTT_BYTES = 1 << 20
 DATA_BYTES = 1 << 30  # of one agent's logged data, unpacked
+BACKLOG_BYTES = 64 << 20  # of a live world's transitions that wait for agents who are away, in equal shares

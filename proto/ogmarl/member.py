@@ -19,7 +19,7 @@ from ogmarl.concurrency import ending_signals
 from ogmarl.errors import BadInput, Failure, printable
 from ogmarl.launch import Launch, Ready
 from ogmarl.mqtt import Connection
-from ogmarl.storage import Checkpoints, write_atomically
+from ogmarl.storage import Checkpoints
 from ogmarl.topology.schema import Topology
 from ogmarl.v1 import control_pb2 as pb
 from ogmarl.v1 import control_pb2_grpc
@@ -127,14 +127,10 @@ class Member(ABC):
             self.topology, self.failure = topology, ""
             self.checkpoints = Checkpoints(folder)
             self.connection = Connection(settings, self.launch.identity, self.launch.tls)
-
-            # A member may have been away through several resumes. It applies each rollback once.
-            applied = folder / "rollbacks"
-            rollback = min(settings.rollbacks[int(applied.read_text()) if applied.exists() else 0 :], default=None)
+            rollback = settings.rollback if settings.HasField("rollback") else None
             if rollback is not None:
                 self.checkpoints.roll_back(rollback)
             joined = await self.enter(settings, folder, rollback)
-            write_atomically(applied, b"%d" % len(settings.rollbacks))
             self.session, self._heard, joined.pid = settings.session, time.monotonic(), os.getpid()
             log.info("joined run %s", settings.greeting.run)
             return joined

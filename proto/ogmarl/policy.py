@@ -12,6 +12,7 @@ from ogmarl.filters import UNFILTERED, ActionFilter
 from ogmarl.spaces import Spaces
 
 FORMAT = 1
+FARTHEST = 1e6  # a scaled observation is clipped to this, so that a wild reading overflows nothing
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Encoder:
         return len(self.centre) + len(self.phases) + 1
 
     def __call__(self, observation: Array) -> Array:
-        u = ((observation - self.centre) * self.gain).astype(np.float32)
+        u = ((observation - self.centre) * self.gain).clip(-FARTHEST, FARTHEST).astype(np.float32)
         one = np.ones((*u.shape[:-1], 1), np.float32)
         return np.concatenate([u, np.sin(u @ self.frequencies + self.phases), one], axis=-1)
 
@@ -49,7 +50,11 @@ class Policy:
             raise ValueError(f"the observation {error}") from None
         if not np.isfinite(flat).all():
             raise ValueError("the observation holds NaN or infinity")
-        return self.spaces.action.unflatten(self.act(flat))
+        with np.errstate(over="ignore"):
+            action = self.act(flat)
+        if not np.isfinite(action).all():
+            raise ValueError("the policy has no finite action for this observation")
+        return self.spaces.action.unflatten(action)
 
     def act(self, observation: Array) -> Array:
         """The flat action for a flat observation."""

@@ -7,6 +7,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.machinery import PathFinder
+from importlib.util import find_spec
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -67,6 +68,11 @@ def load_callable(reference: str, folder: Path) -> Any:
     with users_code(f"importing {reference}", BadInput), beside(folder):
         module, _, name = reference.partition(":")
         _forget_namesake(module.split(".")[0], folder)
+        if not (folder.exists() or find_spec(module.split(".")[0])):
+            raise BadInput(
+                f"{module} lay in {folder}, which is gone; put the run folder back into its project, "
+                "or set `source` in its run.json to the topology file's new path"
+            )
         importlib.import_module(module)
         try:
             found = resolve_name(reference)

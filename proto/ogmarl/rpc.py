@@ -11,22 +11,22 @@ from ogmarl.credentials import Bundle
 from ogmarl.errors import BadInput, BadPeer, Failure, printable
 from ogmarl.names import ORCHESTRATOR
 
-PROTOCOL = 2
+PROTOCOL = 3
 LONGEST_DETAILS = 6000
 OPTIONS = [
     ("grpc.max_receive_message_length", limits.MESSAGE_BYTES),
     ("grpc.max_metadata_size", 1 << 17),  # room for a user's traceback in a status
     ("grpc.so_reuseport", 0),  # or two servers would silently share a port
     ("grpc.enable_http_proxy", 0),
-    # Notice a frozen or cut-off peer during a call, in seconds and not minutes.
-    ("grpc.keepalive_time_ms", 2000),
-    ("grpc.keepalive_timeout_ms", 6000),
-    ("grpc.http2.ping_timeout_ms", 6000),
+    ("grpc.use_local_subchannel_pool", 1),  # each channel has a connection of its own
     ("grpc.http2.max_pings_without_data", 0),
     ("grpc.http2.max_ping_strikes", 0),
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 500),
 ]
+# A ping queues behind the data of its connection. So only one that carries little may be judged by its pings.
+PATIENT = [("grpc.http2.ping_timeout_ms", 86_400_000)]
+WATCHFUL = [("grpc.keepalive_time_ms", 2000), ("grpc.keepalive_timeout_ms", 6000), ("grpc.http2.ping_timeout_ms", 6000)]
 
 Context = grpc.aio.ServicerContext[Any, Any]
 
@@ -42,19 +42,19 @@ STATUSES = {
 }
 
 
-def dial(address: str, peer: str, bundle: Bundle) -> grpc.aio.Channel:
+def dial(address: str, peer: str, bundle: Bundle, pings: list[tuple[str, int]] = PATIENT) -> grpc.aio.Channel:
     """A channel that works only if the process at `address` holds the certificate of `peer`."""
     credentials = grpc.ssl_channel_credentials(
         bundle.authority.encode(), bundle.key.encode(), bundle.certificate.encode()
     )
     return grpc.aio.secure_channel(
-        f"dns:///{address}", credentials, [*OPTIONS, ("grpc.ssl_target_name_override", peer)]
+        f"dns:///{address}", credentials, [*OPTIONS, *pings, ("grpc.ssl_target_name_override", peer)]
     )
 
 
 def listen(address: str, bundle: Bundle) -> tuple[grpc.aio.Server, int]:
     """A server that is bound but not started, and its port."""
-    server = grpc.aio.server(options=OPTIONS, maximum_concurrent_rpcs=4 * limits.AGENTS)
+    server = grpc.aio.server(options=OPTIONS + PATIENT, maximum_concurrent_rpcs=4 * limits.AGENTS)
     credentials = grpc.ssl_server_credentials(
         [(bundle.key.encode(), bundle.certificate.encode())], bundle.authority.encode(), require_client_auth=True
     )

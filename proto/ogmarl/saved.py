@@ -57,5 +57,5 @@ def read_policy(run: Path, name: str, draw: int = 0) -> Policy:
         else:
             saved = sorted(file.stem for file in path.parent.glob("*.safetensors"))
     except ValueError as error:
-        raise BadInput(f"cannot open {path}: {error}") from None
+        raise BadInput(f"cannot open {path}: {error}; `orchestrator resume` makes a damaged policy anew") from None
     raise BadInput(f"{run} holds no policy for {name!r} (policies there: {', '.join(saved) or 'none'})")

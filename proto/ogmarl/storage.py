@@ -1,5 +1,6 @@
 """Files that a crash or a full disk cannot spoil: atomic writes, and versioned checkpoints."""
 
+import errno
 import hashlib
 import logging
 import os
@@ -21,6 +22,18 @@ def cannot_write(path: Path, error: OSError) -> Failure:
     return Failure(f"cannot write {path}: {error.strerror}. What was saved before is intact.")
 
 
+def sync_folder(folder: Path) -> None:
+    """Or a power cut could undo a rename in it."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some file systems have nothing to sync
+            raise
+    finally:
+        os.close(descriptor)
+
+
 def write_atomically(path: Path, data: bytes, mode: int = 0o666) -> None:
     """Readers see the old file or the new one, whole."""
     partial = path.with_name(f".{path.name}.partial")
@@ -31,6 +44,7 @@ def write_atomically(path: Path, data: bytes, mode: int = 0o666) -> None:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+        sync_folder(path.parent)
     except OSError as error:
         if partial.exists():
             partial.unlink()

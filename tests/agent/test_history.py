@@ -19,6 +19,10 @@ GOOD = {
 }
 
 
+def read(data, origin=None, spaces=SPACES):
+    return first_transitions(spaces, origin, data)[0]
+
+
 @pytest.fixture
 def write(tmp_path):
     def write(**changes):
@@ -37,9 +41,9 @@ def write(tmp_path):
     ],
 )
 def test_the_usual_ways_of_saving_give_the_same_transitions(write, changes):
-    clean = first_transitions(SPACES, None, write())
+    clean = read(write())
     assert clean.time.tolist() == [0, 1, 2, 0, 1]
-    assert np.array_equal(first_transitions(SPACES, None, write(**changes)).rows, clean.rows)
+    assert np.array_equal(read(write(**changes)).rows, clean.rows)
 
 
 @pytest.mark.parametrize(
@@ -50,6 +54,7 @@ def test_the_usual_ways_of_saving_give_the_same_transitions(write, changes):
         ({"actions": np.zeros((5, 2))}, "actions has the wrong width from row 0 on: 2 numbers, not 1"),
         ({"rewards": [0, 0, 0, np.nan, 0]}, "rewards holds NaN or infinity in row 3"),
         ({"terminations": [0, 2, 0, 0, 0]}, "terminations holds 2 in row 1"),
+        ({"actions": [0, 0, 40, 0, 0]}, r"actions holds 40 in row 2, column 0, where the environment's bounds are"),
         ({"dones": np.zeros(5)}, "dones is ambiguous"),
         ({"rewards": np.array([{}] * 5)}, "rewards is no readable array of numbers"),
         ({"rewards": np.array(["1"] * 5)}, "rewards is no readable array of numbers"),
@@ -74,13 +79,39 @@ def test_a_damaged_file_is_read_or_refused_in_words(tmp_path_factory, data):
 
 
 def test_an_exported_log_reads_back_whole_and_adds_nothing_to_its_own_run(write, tmp_path):
-    own = first_transitions(SPACES, None, write(terminations=[0, 0, 1, 0, 0], truncations=[1, 0, 0, 0, 0]))
+    own = read(write(terminations=[0, 0, 1, 0, 0], truncations=[1, 0, 0, 0, 0]))
     create_log((origin := tmp_path / "agent.a/0123abcd") / "transitions", own)
     out = tmp_path / "out.npz"
-    assert export_log(tmp_path, "a", None, out) == 5
+    assert export_log(tmp_path, "a", None, out) == (5, [])
     for carried in (None, origin):
-        assert np.array_equal(first_transitions(SPACES, carried, out).rows, own.rows)
+        assert np.array_equal(read(out, carried).rows, own.rows)
     with pytest.raises(BadInput, match="already exists"):
         export_log(tmp_path, "a", None, out)
     with pytest.raises(BadInput, match=r"observation\[0\] lay in \[-inf, inf\] and now lies in \[-3, 3\]"):
-        first_transitions(box_spaces(2, 1, bound=3), origin, None)
+        read(None, origin, box_spaces(2, 1, bound=3))
+
+
+def test_damaged_rows_are_never_left_out_in_silence(write, tmp_path):
+    create_log(log := tmp_path / "agent.a/0123abcd/transitions", read(write()))
+    content = bytearray(log.read_bytes())
+    content[100] ^= 1
+    log.write_bytes(content[:-3])
+    warnings = [f"2 damaged rows of {log} are left out"]
+    assert export_log(tmp_path, "a", None, tmp_path / "out.npz") == (3, warnings)
+    assert first_transitions(SPACES, log.parent, None)[1] == warnings
+
+
+@given(st.permutations(range(60)))
+def test_rows_in_any_order_keep_their_places_in_their_episodes(tmp_path_factory, order):
+    places = np.random.default_rng(0).normal(size=(3, 21, 2))
+    time, path = np.tile(range(20), 3), tmp_path_factory.getbasetemp() / "shuffled.npz"
+    arrays = {
+        "observations": places[:, :-1].reshape(60, 2),
+        "next_observations": places[:, 1:].reshape(60, 2),
+        "actions": np.zeros((60, 1)),
+        "rewards": np.zeros(60),
+        "truncations": time == 19,
+    }
+    np.savez(path, **{name: values[order] for name, values in arrays.items()})
+    assert read(path).time.tolist() == time[order].tolist()
+    assert read(path).episode_length == 20

@@ -54,7 +54,17 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
+def _check_dialable(host: str) -> None:
+    try:
+        address = ipaddress.ip_address(0 if host == "0" else host)
+    except ValueError:
+        address = None
+    if host == "*" or (address and (address.is_unspecified or address.is_multicast)):
+        raise ValueError(f"others cannot dial {host}; give the machine's own name or address (see also --listen)")
+
+
 def _address(address: str) -> str:
+    _check_dialable(split_address(address)[0])
     if split_address(address)[1] == 0:
         raise ValueError("port 0 cannot be dialled; choose a port")
     return address.lower()
@@ -72,6 +82,7 @@ def _broker(url: str) -> str:
         or parts.port == 0
     ):
         raise ValueError(f"{url!r} is not mqtt://host:port or mqtts://host:port")
+    _check_dialable(parts.hostname)
     if parts.scheme == "mqtt" and not is_loopback(parts.hostname):
         raise ValueError("plain MQTT is allowed on loopback only; use mqtts:// and `orchestrator certs`")
     port = "" if parts.port else ":1883" if parts.scheme == "mqtt" else ":8883"
@@ -187,6 +198,7 @@ class Agent(Section):
     address: Address | None = None
     group: Name | None = None
     data: Annotated[str, Field(min_length=1)] | None = None
+    safe_action: Real | list[Real] | None = None
 
 
 class Graph(Section):
@@ -321,6 +333,10 @@ class Topology(Section):
     def data(self) -> dict[str, str]:
         """The files of logged transitions, by agent."""
         return {agent.name: agent.data for agent in self.agents if agent.data}
+
+    @property
+    def safe_actions(self) -> dict[str, float | list[float]]:
+        return {a.name: self.safe_action if a.safe_action is None else a.safe_action for a in self.agents}
 
     @property
     def sees_state(self) -> bool:

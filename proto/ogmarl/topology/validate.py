@@ -50,7 +50,9 @@ def validate(source: Source, names: Sequence[str] | None = None) -> Topology:
         first = error.errors()[0]
         cause = first.get("ctx", {}).get("error")
         # Inside a union, pydantic's location goes on with the names of types, which the user never wrote.
-        location = within + (first["loc"][:1] if within or first["loc"][:1] == ("safe_action",) else first["loc"])
+        location = first["loc"]
+        location = location[: location.index("safe_action") + 1] if "safe_action" in location else location
+        location = within + location[:1] if within else location
         if isinstance(cause, Invalid):
             location += cause.location
         message = str(cause) if cause else _plain(first["type"], first["msg"], first["input"])

@@ -240,7 +240,7 @@ class Settings(_message.Message):
 
     GREETING_FIELD_NUMBER: _builtins.int
     SESSION_FIELD_NUMBER: _builtins.int
-    ROLLBACKS_FIELD_NUMBER: _builtins.int
+    ROLLBACK_FIELD_NUMBER: _builtins.int
     BROKER_FIELD_NUMBER: _builtins.int
     BROKER_PASSWORD_FIELD_NUMBER: _builtins.int
     KEYS_FIELD_NUMBER: _builtins.int
@@ -250,6 +250,8 @@ class Settings(_message.Message):
     ORIGIN_FIELD_NUMBER: _builtins.int
     session: _builtins.str
     """new each time the orchestrator starts"""
+    rollback: _builtins.int
+    """as a simulation resumes: forget the steps after this one"""
     broker: _builtins.str
     """URL"""
     broker_password: _builtins.str
@@ -260,10 +262,6 @@ class Settings(_message.Message):
     """the run whose log and policies this agent carries on, if any"""
     @_builtins.property
     def greeting(self) -> Global___Greeting: ...
-    @_builtins.property
-    def rollbacks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """the step that each resume so far went back to"""
-
     @_builtins.property
     def keys(self) -> _containers.ScalarMap[_builtins.str, _builtins.bytes]:
         """by topic"""
@@ -279,7 +277,7 @@ class Settings(_message.Message):
         *,
         greeting: Global___Greeting | None = ...,
         session: _builtins.str = ...,
-        rollbacks: _abc.Iterable[_builtins.int] | None = ...,
+        rollback: _builtins.int | None = ...,
         broker: _builtins.str = ...,
         broker_password: _builtins.str = ...,
         keys: _abc.Mapping[_builtins.str, _builtins.bytes] | None = ...,
@@ -288,11 +286,13 @@ class Settings(_message.Message):
         equilibrium: _builtins.bytes = ...,
         origin: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["greeting", b"greeting"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_rollback", b"_rollback", "greeting", b"greeting", "rollback", b"rollback"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["broker", b"broker", "broker_password", b"broker_password", "equilibrium", b"equilibrium", "greeting", b"greeting", "keys", b"keys", "neighbours", b"neighbours", "origin", b"origin", "rollbacks", b"rollbacks", "session", b"session", "spaces", b"spaces"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_rollback", b"_rollback", "broker", b"broker", "broker_password", b"broker_password", "equilibrium", b"equilibrium", "greeting", b"greeting", "keys", b"keys", "neighbours", b"neighbours", "origin", b"origin", "rollback", b"rollback", "session", b"session", "spaces", b"spaces"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__rollback: _TypeAlias = _typing.Literal["rollback"]  # noqa: Y015
+    _WhichOneofArgType__rollback: _TypeAlias = _typing.Literal["_rollback", b"_rollback"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__rollback) -> _WhichOneofReturnType__rollback | None: ...
 
 Global___Settings: _TypeAlias = Settings  # noqa: Y015
 
@@ -323,6 +323,7 @@ class Joined(_message.Message):
     SPACES_FIELD_NUMBER: _builtins.int
     PID_FIELD_NUMBER: _builtins.int
     STEPS_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
     pid: _builtins.int
     steps: _builtins.int
     """from an agent: the latest step in its log"""
@@ -330,16 +331,21 @@ class Joined(_message.Message):
     def spaces(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """from the environment server"""
 
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """for the user"""
+
     def __init__(
         self,
         *,
         spaces: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         pid: _builtins.int = ...,
         steps: _builtins.int = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["pid", b"pid", "spaces", b"spaces", "steps", b"steps"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["pid", b"pid", "spaces", b"spaces", "steps", b"steps", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -355,7 +361,7 @@ class Roster(_message.Message):
     PAUSE_FIELD_NUMBER: _builtins.int
     session: _builtins.str
     pause: _builtins.bool
-    """end any Advance after the current step"""
+    """end any Advance after the current step, and hold a live evaluation"""
     @_builtins.property
     def absent(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """the team goes on without these"""
@@ -389,7 +395,7 @@ class Health(_message.Message):
     FAILURE_FIELD_NUMBER: _builtins.int
     STEPS_FIELD_NUMBER: _builtins.int
     RESETTING_FIELD_NUMBER: _builtins.int
-    WARNING_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
     joined: _builtins.bool
     """to this session"""
     broker_trouble: _builtins.str
@@ -400,8 +406,10 @@ class Health(_message.Message):
     """from the environment server,"""
     resetting: _builtins.bool
     """as is this: a physical environment waits for its reset"""
-    warning: _builtins.str
-    """and this, for the user"""
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """and these, for the user"""
+
     def __init__(
         self,
         *,
@@ -410,11 +418,11 @@ class Health(_message.Message):
         failure: _builtins.str = ...,
         steps: _builtins.int = ...,
         resetting: _builtins.bool = ...,
-        warning: _builtins.str = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["broker_trouble", b"broker_trouble", "failure", b"failure", "joined", b"joined", "resetting", b"resetting", "steps", b"steps", "warning", b"warning"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["broker_trouble", b"broker_trouble", "failure", b"failure", "joined", b"joined", "resetting", b"resetting", "steps", b"steps", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -835,11 +843,32 @@ Global___Timing: _TypeAlias = Timing  # noqa: Y015
 class Advanced(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class UnloggedEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     STEPS_FIELD_NUMBER: _builtins.int
     TRAIN_RETURN_FIELD_NUMBER: _builtins.int
     SLOW_BROKER_FIELD_NUMBER: _builtins.int
     COMPLETIONS_FIELD_NUMBER: _builtins.int
     TIMING_FIELD_NUMBER: _builtins.int
+    UNLOGGED_FIELD_NUMBER: _builtins.int
     steps: _builtins.int
     train_return: _builtins.float
     """of the latest finished episode"""
@@ -851,6 +880,10 @@ class Advanced(_message.Message):
 
     @_builtins.property
     def timing(self) -> Global___Timing: ...
+    @_builtins.property
+    def unlogged(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """in a live world, by agent: real steps that have not reached its log"""
+
     def __init__(
         self,
         *,
@@ -859,10 +892,11 @@ class Advanced(_message.Message):
         slow_broker: _builtins.bool = ...,
         completions: Global___Completions | None = ...,
         timing: Global___Timing | None = ...,
+        unlogged: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_train_return", b"_train_return", "completions", b"completions", "timing", b"timing", "train_return", b"train_return"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_train_return", b"_train_return", "completions", b"completions", "slow_broker", b"slow_broker", "steps", b"steps", "timing", b"timing", "train_return", b"train_return"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_train_return", b"_train_return", "completions", b"completions", "slow_broker", b"slow_broker", "steps", b"steps", "timing", b"timing", "train_return", b"train_return", "unlogged", b"unlogged"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__train_return: _TypeAlias = _typing.Literal["train_return"]  # noqa: Y015
     _WhichOneofArgType__train_return: _TypeAlias = _typing.Literal["_train_return", b"_train_return"]  # noqa: Y015

@@ -42,7 +42,7 @@ class Percept(_message.Message):
     """present if the agent is to act"""
     @_builtins.property
     def unlogged(self) -> _containers.RepeatedCompositeFieldContainer[Global___Transition]:
-        """the step before; in a live world, also earlier ones that went unanswered"""
+        """the step before; in a live world, the oldest that are not yet logged"""
 
     def __init__(
         self,
@@ -92,7 +92,7 @@ Global___Transition: _TypeAlias = Transition  # noqa: Y015
 
 @_typing.final
 class Action(_message.Message):
-    """Agent to server, on ogmarl/SESSION/IDENTITY/action. It also says that `unlogged` is now in the agent's log."""
+    """Agent to server, on ogmarl/SESSION/IDENTITY/action."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -101,12 +101,15 @@ class Action(_message.Message):
     EPISODE_FIELD_NUMBER: _builtins.int
     STEP_FIELD_NUMBER: _builtins.int
     ACTION_FIELD_NUMBER: _builtins.int
+    LOGGED_FIELD_NUMBER: _builtins.int
     session: _builtins.str
     sequence: _builtins.int
     episode: _builtins.int
     step: _builtins.int
     action: _builtins.bytes
     """empty if none was asked for"""
+    logged: _builtins.int
+    """the latest step in the agent's log"""
     def __init__(
         self,
         *,
@@ -115,10 +118,11 @@ class Action(_message.Message):
         episode: _builtins.int = ...,
         step: _builtins.int = ...,
         action: _builtins.bytes = ...,
+        logged: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "episode", b"episode", "sequence", b"sequence", "session", b"session", "step", b"step"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "episode", b"episode", "logged", b"logged", "sequence", b"sequence", "session", b"session", "step", b"step"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
