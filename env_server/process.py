@@ -118,7 +118,11 @@ class EnvServer(Member):
             self._episodes.await_resets()
             return evaluate(environment, team, self.topology, self._guard.progress, lambda: self._exchange.roster.pause)
 
-        return await self._guard.run("the evaluation", job, self.topology.timeouts.step)
+        try:
+            return await self._guard.run("the evaluation", job, self.topology.timeouts.step)
+        except Failure:
+            await self._stepper.rest_after_failure()
+            raise
 
     @property
     def _backlogs(self) -> dict[str, Backlog]:

@@ -30,16 +30,19 @@ class Stepper:
         try:
             await self._take_steps()
         except BaseException:
-            with suppress(EnvironmentFailed):  # what has hung may hang again, and the first place is the cause
-                await self._rest(has_failed=True)
+            await self.rest_after_failure()
             raise
-        await self._rest()
+        if self._clock:  # whose episode ends with its ticks. Without one, an episode outlasts a pause.
+            await self._rest()
         if self._topology.env.is_live:
             await self._exchange.flush()
 
-    async def _rest(self, has_failed: bool = False) -> None:
-        """A clock's episode ends with its ticks. Without one, an episode outlasts a pause, but not a failure."""
-        if self._clock or (has_failed and self._topology.env.is_live):
+    async def rest_after_failure(self) -> None:
+        with suppress(EnvironmentFailed):  # what has hung may hang again, and the first place is the cause
+            await self._rest()
+
+    async def _rest(self) -> None:
+        if self._topology.env.is_live:
             await self._guard.run_urgently("the safe action", self._episodes.environment.rest)
 
     async def _take_steps(self) -> None:

@@ -4,11 +4,14 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from agent.experience import Experience
 from agent.gp.evidence import best_noise, slope
 from agent.gp.statistics import Statistics
 from agent.imagination import Imagination, novelty
 from agent.model.heads import training_set
+from agent.model.moments import agree_on_moments
 from agent.model.quality import assess
+from agent.model.team import Team
 from agent.model.tuning import evidence_gradient
 from agent.model.world import World
 from agent.transitions import Transitions
@@ -151,3 +154,36 @@ def test_a_termination_ends_the_value_and_a_time_limit_does_not(ending):
     assert imagination.logged(2000, identity).discount.min() == pytest.approx(0 if ending == "terminated" else 0.985)
     assert batch.reward[beyond].mean() > 10 * np.abs(batch.reward[before] - batch.reward[before].mean()).mean()
     assert batch.discount[beyond].mean() == pytest.approx(0 if ending == "terminated" else 0.985, abs=0.03)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rare_termination_and_its_penalty_count_where_they_happen(seed):
+    rng = np.random.default_rng(seed)
+    speed, action = rng.uniform(-1, 1, (2, 4000, 1))
+    crashes = (speed[:, 0] > 0) & (rng.random(4000) < 0.05)
+    world = world_of(transitions(box_spaces(1, 1), speed, action, speed, np.where(crashes, -100, 1), crashes))
+    (fast, risk), (slow, _) = (
+        world.outcome(x, action[:200], x) for x in rng.uniform(0.3, 1, (200, 1)) * [[[1]], [[-1]]]
+    )
+    assert risk.mean() == pytest.approx(0.05, abs=0.02)
+    assert fast.mean() == pytest.approx(0.95 - 5, abs=2)
+    assert slow.mean() > 0
+
+
+def episodes_of(lengths, flag):
+    data = swinging(sum(lengths), 0)
+    data.time[:] = np.concatenate([np.arange(length) for length in lengths])
+    data.rows[np.cumsum(lengths) - 1, {"terminated": -3, "truncated": -2}[flag]] = True
+    return data
+
+
+def test_in_a_game_a_lone_crash_is_no_time_limit_but_many_ends_at_one_step_are():
+    assert episodes_of([7], "terminated").with_fixed_horizon().terminated.sum() == 1
+    assert episodes_of([7] * 4, "terminated").with_fixed_horizon().episode_length == 7
+
+
+@pytest.mark.parametrize(("length", "discount"), [(5, 0.8), (15, 0.9), (50, 0.95), (200, 0.985)])
+def test_the_discount_looks_through_a_short_episode(length, discount):
+    data = episodes_of([length] * 4, "truncated")
+    experience = Experience(agree_on_moments(Team(), data), data, PolicySettings(), np.random.default_rng(0))
+    assert experience.logged(9, lambda observation: observation).discount == pytest.approx(discount)

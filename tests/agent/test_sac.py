@@ -1,3 +1,5 @@
+from copy import deepcopy
+
 import numpy as np
 import pytest
 import torch
@@ -77,3 +79,14 @@ def test_a_high_temperature_comes_down_where_an_action_can_end_the_episode():
         sac.update(Batch(np.hstack([state, action]), 0 * state[:, 0], np.float32(action[:, 0] < 0.9), state), 3e-3, rng)
     assert sac.log_temperature < 1
     assert np.abs(sac.value(state)).max() < 0.1  # the rewards are all 0, whatever the entropy
+
+
+def test_a_copy_goes_on_learning_like_its_original():
+    rng = np.random.default_rng(0)
+    original = Sac(inputs=2, actions=1, width=8, tau=0.05, rng=rng)
+    copy, before = deepcopy(original), original.mean_layers()
+    batch = Batch(*(rng.random(shape, np.float32) for shape in [(32, 3), 32, 32, (32, 2)]))
+    for sac in (original, copy):
+        sac.update(batch, 3e-3, np.random.default_rng(1))
+    assert not np.array_equal(copy.mean_layers()[0], before[0])
+    assert np.array_equal(copy.mean_layers()[0], original.mean_layers()[0])

@@ -66,3 +66,26 @@ def test_bad_data_or_a_bad_filter_is_refused_before_anything_starts(commands, ke
     commands.with_environments().topology(**keys)
     assert cause in commands.orchestrator("run", "topology.yaml", "--out", "run", status=2)
     assert not (commands.folder / "run").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "factors", "cause"),
+    [
+        ("a.npz", {}, "a.npz repeats the data of agent_0, which would then count twice"),
+        ("b.npz", {"actions": 100}, "b.npz: actions holds"),
+        ("b.npz", dict.fromkeys(["observations", "next_observations"], 0.01), "seems to be in other units"),
+    ],
+    ids=["twice", "actions", "observations"],
+)
+def test_a_log_that_is_named_twice_or_is_in_other_units_is_refused(commands, name, factors, cause):
+    log = np.load(commands.folder / write_log(commands.folder / "b.npz", 200))
+    np.savez(commands.folder / "b.npz", **{key: values * factors.get(key, 1) for key, values in log.items()})
+    agents = [{"name": "agent_0", "data": write_log(commands.folder / "a.npz", 300)}, {"name": "agent_1", "data": name}]
+    output = commands.with_environments().orchestrator("check", commands.topology(**SLIDERS, agents=agents), status=2)
+    assert all(words in output for words in ("agents[1].data", cause, "column 0" * bool(factors)))
+
+
+def test_a_narrow_log_in_the_right_units_is_taken(commands):
+    files = write_log(commands.folder / "a.npz", 300), write_log(commands.folder / "b.npz", 200, -0.01, 0.01)
+    agents = [{"name": f"agent_{i}", "data": name} for i, name in enumerate(files)]
+    assert "is valid" in commands.with_environments().orchestrator("check", commands.topology(**SLIDERS, agents=agents))

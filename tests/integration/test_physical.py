@@ -2,6 +2,7 @@ import json
 import signal
 
 import numpy as np
+import psutil
 import pytest
 
 from ogmarl import load_policy
@@ -24,12 +25,13 @@ def assert_left_safe(commands, times=1):
 
 
 def test_one_world_is_built_once_never_evaluated_and_kept_out_of_a_forbidden_region(commands):
-    commands.orchestrator("check", robots(commands, steps=40, action_filter="lab:keep_left"))
+    checked = commands.orchestrator("check", robots(commands, steps=40, action_filter="lab:keep_left"))
+    assert "not built or tried, since it is physical" in checked
     assert not commands.journal()
     assert "in training" in commands.orchestrator("run", "topology.yaml", "--out", "run")
     assert_left_safe(commands)
-    *steps, _ = commands.journal("step")
-    assert (len(steps), len(commands.journal("reset"))) == (40, 2)
+    steps = [step for step in commands.journal("step") if step["actions"] != [SAFE, SAFE]]
+    assert (len(steps), len(commands.journal("reset"))) == (40, 3)
     assert np.max([step["x"] for step in steps]) == pytest.approx(-1)
     assert commands.exported_log()["actions"].ravel().tolist() == [step["actions"][0] for step in steps]
     assert [(row["steps"], row["eval_return"], row["eval_steps"]) for row in commands.metrics()] == [
@@ -88,6 +90,21 @@ def test_the_clock_runs_past_a_frozen_agent_which_then_logs_what_was_applied_but
     assert last["agent_late_actions"]["agent_0"] == applied[:90].count(SAFE)
     assert last["pooled"]["agent_1"] == 2 * len(logged) == 2 * (90 - last["overruns"]) < 180
     assert applied[6] == SAFE or applied[6] not in logged
+    assert_left_safe(commands)
+
+
+@pytest.mark.parametrize("period", [None, 0.05])
+def test_ctrl_z_takes_effect_once_the_world_is_safe(commands, period):
+    robots(commands, period=period, steps=100_000, cycle=100_000, options={"horizon": 100_000})
+    run = commands.start("orchestrator", "run", "topology.yaml", "--out", "run")
+    commands.reach(3)
+    run.send_signal(signal.SIGTSTP)
+    wait_until(lambda: run.status() == psutil.STATUS_STOPPED, "the orchestrator to stop")
+    wait_until(lambda: commands.journal()[-1].get("actions") == [SAFE, SAFE], "the safe action", timeout=20)
+    steps = len(commands.journal("step"))
+    run.resume()
+    wait_until(lambda: len(commands.journal("step")) > steps + 5, "more steps")
+    commands.orchestrator("stop", "run")
     assert_left_safe(commands)
 
 

@@ -46,7 +46,9 @@ def test_ctrl_c_and_stop_keep_every_step_taken(commands, hold, uninterrupted):
 
     run = commands.start("orchestrator", "resume", "run")
     commands.reach(saved + 1)
+    (commands.folder / "run/report.html").unlink()
     assert "stopped" in commands.orchestrator("stop", "run")
+    assert (commands.folder / "run/report.html").exists()
     assert f"resuming from step {saved}" in run.finish()
     status = json.loads(commands.orchestrator("status", "run", "--json"))
     assert status["agents"] == [{"name": f"agent_{i}", "up": False, "pid": None} for i in range(2)]

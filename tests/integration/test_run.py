@@ -1,7 +1,9 @@
 import json
 import os
 import pty
+import resource
 import signal
+import subprocess
 from contextlib import suppress
 
 import psutil
@@ -104,3 +106,39 @@ def test_a_dead_server_ends_the_run_by_name_with_the_metrics_so_far(commands):
     assert "env-server was killed by SIGKILL" in run.finish(1)
     assert commands.metrics()[0]["agents_up"] == 2
     assert json.loads(commands.orchestrator("status", "run", "--json"))["state"] == "failed"
+
+
+def test_sigterm_to_every_process_is_a_stop(commands):
+    run = commands.start("orchestrator", "run", commands.topology(steps=5000, agents=2), "--out", "run")
+    commands.reach(25)
+    for process in [run, *run.children(recursive=True)]:
+        with suppress(psutil.NoSuchProcess):
+            process.terminate()
+    assert "Stopped" in run.finish(143)
+    assert commands.orchestrator("status", "run").startswith("stopped")
+
+
+def test_a_reader_that_has_left_is_no_error(commands):
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [BIN / "orchestrator", "check", commands.topology()]
+    done = subprocess.run(command, cwd=commands.folder, stdout=writing, stderr=subprocess.PIPE)
+    os.close(writing)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_too_few_open_files_are_named(commands):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (40, 40))
+
+    output = commands.start("orchestrator", "run", commands.topology(), preexec_fn=limit).finish(1)
+    assert output == "error: 3 agents need 73 open files, and the limit is 40; raise it with `ulimit -n`\n"
+
+
+@pytest.mark.parametrize(("rounds", "pooled"), [(0, [25, 25, 25]), (1, [50, 75, 50])])
+def test_too_few_rounds_pool_only_what_they_reach(commands, rounds, pooled):
+    commands.topology(steps=25, gossip={"method": "average", "rounds": rounds})
+    commands.orchestrator("run", "topology.yaml", "--out", "run")
+    (row,) = commands.metrics()
+    assert list(row["pooled"].values()) == pooled
+    assert bool(row["gossip_bytes"]) == bool(rounds)

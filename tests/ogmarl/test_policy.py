@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from ogmarl import load_policy
@@ -53,6 +53,15 @@ def test_a_bad_observation_gets_no_action():
         policy(good | {"arm": np.zeros(3)})
     with pytest.raises(ValueError, match="NaN"):
         policy(good | {"arm": np.full((2, 2), np.nan)})
+
+
+@given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=6, max_size=6))
+@example([3.4e38] * 6)
+def test_any_finite_observation_gets_a_finite_action(flat):
+    policy = random_policy(NESTED)
+    policy.encoder.gain[:] = 50
+    action = policy(NESTED.observation.unflatten(np.array(flat), cast=False))
+    assert 10 <= action["wheels"].min() <= action["wheels"].max() <= 30
 
 
 @given(st.text(min_size=1), st.text(min_size=1))

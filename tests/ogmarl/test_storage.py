@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from ogmarl.errors import Failure
-from ogmarl.storage import Checkpoints
+from ogmarl.storage import Checkpoints, write_atomically
 
 
 @pytest.fixture
@@ -42,3 +42,10 @@ def test_a_full_disk_is_named_and_spoils_nothing(checkpoints, tmp_path, monkeypa
         checkpoints.save(40, {"x": np.array(0)})
     assert sorted(tmp_path.iterdir()) == before
     assert checkpoints.latest() == {"x": 40}
+
+
+def test_a_rename_reaches_the_disk_with_its_folder(tmp_path, monkeypatch):
+    synced = []
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append(os.fstat(descriptor).st_ino))
+    write_atomically(tmp_path / "file", b"data")
+    assert synced == [(tmp_path / "file").stat().st_ino, tmp_path.stat().st_ino]

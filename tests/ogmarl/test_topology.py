@@ -69,6 +69,8 @@ def load(tmp_path_factory):
         (LISTED + "- agent_0\n- agent_0\n", 5, "duplicate agent"),
         (LISTED + "- agent_0\n- rover\n", 3, "the environment's agents are ['agent_0', 'agent_1']"),
         (LISTED + "- {name: agent_0, address: robot}\n", 4, "'robot' is not host:port"),
+        (LISTED + "- {name: agent_0, address: '0.0.0.0:7100'}\n", 4, "others cannot dial 0.0.0.0"),
+        (LISTED + "- {name: agent_0, address: '[::]:7100'}\n", 4, "others cannot dial ::"),
         (LISTED + "- {name: agent_0, address: 'robot.example:1'}\n- agent_1\n", 5, "every process needs an address"),
         ("agents: 1\ngraph: path\nenv:\n  id: goal-collection\n  options: {nois: 1}\n", 5, "did you mean 'noise'?"),
         ("agents: 2\ngraph: path\nenv: {id: goal-collection, options: {gains: [[1, 1]]}}\n", 3, "1 entries for 2"),

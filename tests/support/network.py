@@ -40,5 +40,14 @@ class Network:
         rules = f"table ip faults {{ chain incoming {{ type filter hook input priority 0; {match} drop; }}; }}"
         shell(*self.on(host), "nft", "-f", "-", input=rules)
 
+    def slow_down(self, host, peer, rate):
+        """What it sends to that peer waits in a long queue."""
+        for command in (
+            "qdisc add dev eth0 root handle 1: htb",
+            f"class add dev eth0 parent 1: classid 1:1 htb rate {rate}",
+            f"filter add dev eth0 parent 1: protocol ip u32 match ip dst {self.ip[peer]} flowid 1:1",
+        ):
+            shell(*self.on(host), "tc", *command.split())
+
     def heal(self, host):
         shell(*self.on(host), "nft", "flush", "ruleset")

@@ -120,3 +120,17 @@ def test_an_agent_that_computes_for_long_is_not_dropped(commands):
     assert "is down" not in commands.orchestrator("run", "topology.yaml", "--out", "run")
     assert (commands.folder / "pondered").exists()
     assert [row["agents_up"] for row in commands.metrics()] == [2, 2]
+
+
+def test_a_stalled_broker_costs_no_step_on_a_clock(commands):
+    env = {"id": "lab:Robots", "physical": True, "period": 0.04, "options": {"horizon": 1000}}
+    commands.with_environments().topology(env=env, agents=2, steps=450, cycle=450, model={"points": 8}, evaluate={})
+    run = commands.start("orchestrator", "run", "topology.yaml", "--out", "run")
+    commands.reach(5)
+    (broker,) = [child for child in run.children(recursive=True) if "broker" in str(child.open_files())]
+    broker.suspend()
+    commands.reach(commands.status()["steps"] + 300)
+    broker.resume()
+    run.finish()
+    last = commands.metrics()[-1]
+    assert last["logged"] == dict.fromkeys(["agent_0", "agent_1"], 450 - last["overruns"])

@@ -104,6 +104,14 @@ def test_five_percent_of_packets_are_lost(commands, lab):
     assert [len(team.log(name)) for name in team.names] == [60] * 3
 
 
+def test_a_slow_link_is_not_taken_for_a_broken_one(commands, lab):
+    team = lab(2, steps=25, model={"reward": "learned"})
+    team.network.slow_down("agent_0", "agent_1", "1mbit")
+    team.start().finish()
+    assert "starts again" not in (commands.folder / "run/logs/orchestrator.log").read_text()
+    team.assert_whole_and_exact()
+
+
 PRY = """
 import asyncio, sys, aiomqtt
 host, port, bundle = sys.argv[1:]
@@ -155,6 +163,7 @@ def test_a_full_disk_is_a_clear_error_and_the_run_resumes(commands):
         output = commands.orchestrator("run", "topology.yaml", "--out", "disk/run", status=1)
         assert "No space left on device" in output
         assert "Traceback" not in output
+        assert commands.orchestrator("status", "disk/run").startswith("failed")
         shell("mount", "-o", "remount,size=50m", disk)
         commands.orchestrator("resume", "disk/run")
         assert commands.returns("disk/run") == commands.returns("whole")
