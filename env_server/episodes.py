@@ -53,8 +53,8 @@ class Episodes:
             self._stale -= set(due)
             (self._reset_aside if self._aside else self._reset)(due)
             self.episode += bool(due)
-        if stale := self._stale:
-            self._stale = set()
+        if stale := self._stale & set(environment.observations):
+            self._stale -= stale
             self._count(environment.look(stale), environment.safe_actions)
             return environment.observations or self.observe()
         return environment.observations
@@ -62,7 +62,7 @@ class Episodes:
     def hold(self) -> None:
         """Pause a live world, by steps that do not count and that no transition spans."""
         self._count(self.environment.hold(), self.environment.safe_actions)
-        self._stale = set() if self._has_clock else set(self.environment.observations)
+        self._stale = set(self.pending if self._has_clock else self.environment.observations)
 
     def step(self, given: Arrays) -> dict[str, Transition]:
         """The body of an agent that gave no action takes the safe one."""
