@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from ogmarl.commands import Listen, State, TopologyPath, new_app, run_standalone
 from ogmarl.errors import say
+from ogmarl.runtime.commands import Listen, State, TopologyPath, new_app, run_standalone
 
 app = new_app("One agent of a team, on its own machine.")
 Name = Annotated[str, typer.Option(help="The agent's name in the topology.")]
@@ -31,7 +31,7 @@ def export(
     run: Annotated[str | None, typer.Option(metavar="ID", help="From run.json, if DIR holds several runs.")] = None,
 ) -> None:
     """Write the agent's log in the form that agents[].data reads."""
-    from agent.history import export_log
+    from agent.data.history import export_log
 
     count, warnings = export_log(folder, name, run, out)
     say("\n".join([*(f"warning: {warning}" for warning in warnings), f"Wrote {count} transitions to {out}"]))

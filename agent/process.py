@@ -1,4 +1,4 @@
-"""The agent as a process: its learner, log and neighbours, put on gRPC and MQTT."""
+"""The agent as a process: its algorithm, log and neighbours, put on gRPC and MQTT."""
 
 import asyncio
 import ctypes
@@ -10,27 +10,26 @@ from pathlib import Path
 
 import grpc
 
-from agent.acting import Responder
-from agent.game.player import Player
-from agent.gossip import GossipTeam
-from agent.history import LOG, first_transitions
-from agent.learner import Learner
-from agent.log import Log, create_log, read_spaces, write_spaces
-from agent.mind import Mind
-from agent.neighbours import Neighbours
-from ogmarl import rpc
+from agent.algorithms import Algorithm, new_algorithm
+from agent.data.history import LOG, first_transitions
+from agent.data.log import Log, create_log, read_spaces, write_spaces
+from agent.data.responder import Responder
+from agent.gossip.exchange import GossipTeam
+from agent.gossip.neighbours import Neighbours
+from agent.seat import Seat
 from ogmarl.arrays import Arrays
-from ogmarl.concurrency import Worker
-from ogmarl.equilibrium import Equilibrium
-from ogmarl.filters import ActionFilter
-from ogmarl.groups import logged_spaces
-from ogmarl.launch import Launch, Ready, load_role
-from ogmarl.member import Member
-from ogmarl.mqtt import action_topic, percept_topic
-from ogmarl.references import locate
-from ogmarl.rewards import known_rewards
-from ogmarl.spaces import Spaces
-from ogmarl.storage import Checkpoints
+from ogmarl.contract.entry_points import load_role
+from ogmarl.contract.groups import logged_spaces
+from ogmarl.contract.spaces import Spaces
+from ogmarl.runtime import rpc
+from ogmarl.runtime.concurrency import Worker
+from ogmarl.runtime.launch import Launch, Ready
+from ogmarl.runtime.member import Member
+from ogmarl.runtime.mqtt import action_topic, percept_topic
+from ogmarl.runtime.storage import Checkpoints
+from ogmarl.usercode.filters import ActionFilter
+from ogmarl.usercode.references import locate
+from ogmarl.usercode.rewards import known_rewards
 from ogmarl.v1 import control_pb2 as pb
 from ogmarl.v1.control_pb2_grpc import add_AgentServicer_to_server
 from ogmarl.v1.gossip_pb2_grpc import add_GossipServicer_to_server
@@ -42,7 +41,7 @@ release_free_memory = getattr(ctypes.CDLL(None), "malloc_trim", int)
 
 
 class AgentProcess(Member):
-    _mind: Mind
+    _algorithm: Algorithm
     _log: Log
     _team: GossipTeam | None = None
 
@@ -59,19 +58,17 @@ class AgentProcess(Member):
     async def enter(self, settings: pb.Settings, folder: Path, rollback: int | None) -> pb.Joined:
         name, own = self.launch.name, self.launch.identity
         spaces = {agent: Spaces.model_validate_json(text) for agent, text in settings.spaces.items()}
-        logged, origin = (
-            logged_spaces(self.topology, name, spaces),
-            self.folder(settings.origin) if settings.origin else None,
-        )
+        logged = logged_spaces(self.topology, name, spaces)
+        origin = self.folder(settings.origin) if settings.origin else None
         self._log = await self._compute(lambda: self._open_log(folder / LOG, logged, origin, rollback))
         self._open.callback(self._log.close)
-        self._mind = mind = await self._compute(lambda: self._new_mind(spaces, origin))
-        if settings.equilibrium and isinstance(mind, Player):
-            mind.equilibrium = Equilibrium.from_bytes(settings.equilibrium)
+        self._algorithm = algorithm = await self._compute(lambda: self._begin(spaces, origin))
+        if settings.equilibrium:
+            algorithm.adopt(settings.equilibrium)
         if self.topology.env.period:
             await self._compute(_keep_out_of_the_way)
         self._neighbours.admit(settings.neighbours, self.topology.timeouts.phase)
-        responder = Responder(settings.session, logged, self._log, mind.act)
+        responder = Responder(settings.session, logged, self._log, algorithm.act)
 
         def receive(topic: str, percept: Percept) -> None:
             if answer := responder.respond(percept):
@@ -83,7 +80,7 @@ class AgentProcess(Member):
 
     async def snapshot(self) -> Arrays:
         await asyncio.to_thread(self._log.sync)
-        return await self._compute(self._mind.snapshot)
+        return await self._compute(self._algorithm.snapshot)
 
     async def leave(self) -> None:
         self._open.close()
@@ -96,33 +93,20 @@ class AgentProcess(Member):
     @rpc.command
     async def Fit(self, meeting: pb.Meeting) -> pb.FitReport:
         self.require_session()
-        log, mind = self._log, self._mind
-        report, traffic = await self._meet(meeting, lambda team: mind.fit(team, log.read(), meeting.steps))
-        report.traffic.CopyFrom(traffic)
-        return report
+        log, algorithm = self._log, self._algorithm
+        return await self._meet(meeting, lambda team: algorithm.fit(team, log.read(), meeting.steps))
 
     @rpc.command
     async def Improve(self, meeting: pb.Meeting) -> pb.Improved:
-        learner = self._ready(Learner, meeting.steps if meeting.attempt else None)
-        updates, traffic = await self._meet(
-            meeting, lambda team: learner.improve(team, meeting.coming) if meeting.attempt else 0
-        )
-        policy = learner.policy
-        return pb.Improved(policy=policy.to_bytes() if policy else b"", traffic=traffic, updates=updates)
+        self.require_session()
+        if meeting.attempt and meeting.steps != self._algorithm.fitted_at:
+            raise rpc.Unavailable("was restarted since the fit")
+        return await self._meet(meeting, lambda team: self._algorithm.improve(team, meeting))
 
     @rpc.command
-    async def Respond(self, game: pb.Game) -> pb.Improved:
-        player, equilibrium = self._ready(Player, game.steps), Equilibrium.from_bytes(game.equilibrium)
-        return await self._compute(lambda: player.respond(equilibrium, game.patient))
-
-    @rpc.command
-    async def Value(self, game: pb.Game) -> pb.Payoffs:
-        player, equilibrium = self._ready(Player, game.steps), Equilibrium.from_bytes(game.equilibrium)
-        return await self._compute(lambda: player.payoffs(equilibrium))
-
-    @rpc.command
-    async def Adopt(self, game: pb.Game) -> pb.Empty:
-        self._ready(Player, None).equilibrium = Equilibrium.from_bytes(game.equilibrium)
+    async def Adopt(self, policies: pb.Policies) -> pb.Empty:
+        self.require_session()
+        self._algorithm.adopt(policies.equilibrium)
         return pb.Empty()
 
     def _open_log(self, path: Path, spaces: Spaces, origin: Path | None, rollback: int | None) -> Log:
@@ -137,15 +121,15 @@ class AgentProcess(Member):
         log.warnings += warnings
         return log
 
-    def _new_mind(self, spaces: dict[str, Spaces], origin: Path | None) -> Mind:
+    def _begin(self, spaces: dict[str, Spaces], origin: Path | None) -> Algorithm:
         topology, folder = self.topology, self.launch.folder
         given = known_rewards(topology, folder, spaces), ActionFilter.load(topology.action_filter, folder)
-        mind = (Player if topology.is_game else Learner)(topology, self.launch.name, spaces, *given)
+        algorithm = new_algorithm(Seat(topology, self.launch.name, spaces, *given))
         if saved := self.checkpoints.latest():
-            mind.restore(saved)
+            algorithm.restore(saved)
         elif origin and (earlier := Checkpoints(origin).latest()):
-            mind.inherit(earlier)
-        return mind
+            algorithm.inherit(earlier)
+        return algorithm
 
     async def _keep_synced(self) -> None:
         """On a thread, since a slow disk must not delay an action."""
@@ -155,13 +139,6 @@ class AgentProcess(Member):
             if synced != (synced := self._log.steps):
                 await asyncio.to_thread(self._log.sync)
 
-    def _ready[T](self, kind: type[T], fitted_at: int | None) -> T:
-        self.require_session()
-        if fitted_at not in (None, self._mind.fitted_at):
-            raise rpc.Unavailable("was restarted since the fit")
-        assert isinstance(self._mind, kind)
-        return self._mind
-
     async def _compute[T](self, job: Callable[[], T], team: GossipTeam | None = None) -> T:
         """Commands come one at a time, so a meeting that is still open is one that the orchestrator has left."""
         if self._team:
@@ -169,10 +146,12 @@ class AgentProcess(Member):
         self._team = team
         return await self._worker.run(job)
 
-    async def _meet[T](self, meeting: pb.Meeting, work: Callable[[GossipTeam], T]) -> tuple[T, pb.Traffic]:
+    async def _meet[T: (pb.FitReport, pb.Improved)](self, meeting: pb.Meeting, work: Callable[[GossipTeam], T]) -> T:
         team = GossipTeam(self._neighbours.gossiper, meeting)
         try:
-            return await self._compute(lambda: work(team), team), team.traffic
+            reply = await self._compute(lambda: work(team), team)
+            reply.traffic.CopyFrom(team.traffic)
+            return reply
         finally:
             team.give_up()
             release_free_memory(0)

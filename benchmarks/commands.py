@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.learning import KNOWN
 from benchmarks.trial import Figures, Trial, cpu_seconds
 from ogmarl import load_policy
-from orchestrator.runfolder import RunFolder
+from orchestrator.results.runfolder import RunFolder
 from tests.support.commands import Commands, wait_until
 
 

@@ -7,19 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from agent.game.player import Player
-from agent.model.team import Team
-from agent.transitions import Transitions
+from agent.algorithms.h_marl import HMarl
+from agent.data.transitions import Transitions
+from agent.gossip.team import Team
+from agent.seat import Seat
 from benchmarks.trial import Figures, Trial
-from env_server.environment import Environment
-from env_server.episodes import Episodes
+from env_server.adapters.environment import Environment
+from env_server.stepping.episodes import Episodes
 from env_server.tasks import linear_quadratic
 from ogmarl.arrays import Array
-from ogmarl.equilibrium import Equilibrium
-from ogmarl.groups import logged_spaces
-from ogmarl.policy import Encoder, Policy
-from ogmarl.topology.schema import Topology
-from orchestrator.runfolder import RunFolder
+from ogmarl.contract.equilibrium import Equilibrium
+from ogmarl.contract.groups import logged_spaces
+from ogmarl.contract.policy import Encoder, Policy
+from ogmarl.contract.topology import Topology
+from orchestrator.results.runfolder import RunFolder
 
 GAMES = {
     "cournot": {"env": "cournot", "steps": 300},
@@ -35,7 +36,7 @@ def log_of(topology: Topology, name: str, steps: int) -> Transitions:
     episodes = Episodes(Environment(topology, Path()), topology)
     spaces, rows = episodes.environment.spaces, []
     players, logged = (
-        {agent: Player(topology, agent, spaces, {}) for agent in spaces},
+        {agent: HMarl(Seat(topology, agent, spaces, {})) for agent in spaces},
         logged_spaces(topology, name, spaces),
     )
     while episodes.steps < steps:
@@ -48,7 +49,7 @@ def true_and_optimistic(topology: Topology, steps: int, policies: int = 200) -> 
     """The first agent's values of random joint policies, in the true game and in the one that it imagines."""
     environment, rng = Environment(topology, Path()), np.random.default_rng(topology.seed)
     spaces, size = environment.spaces, environment.spaces["agent_0"].observation.size
-    player = Player(topology, "agent_0", spaces, {})
+    player = HMarl(Seat(topology, "agent_0", spaces, {}))
     player.fit(Team(), log_of(topology, "agent_0", steps), steps)
     encoder, values = Encoder(np.zeros(size), np.full(size, 0.3), np.zeros((size, 0)), np.zeros(0)), []
     for _ in range(policies):
@@ -57,7 +58,7 @@ def true_and_optimistic(topology: Topology, steps: int, policies: int = 200) -> 
         true = 0.0
         while seen := environment.observations:
             true += environment.step({name: joint[name].act(seen[name]) for name in seen})["agent_0"].reward
-        values.append([true, np.frombuffer(player.payoffs(Equilibrium.pure(joint)).table).item()])
+        values.append([true, np.frombuffer(player.payoffs(Equilibrium.pure(joint)).payoffs).item()])
     true, optimistic = np.transpose(values)
     return true, optimistic
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from benchmarks.learning import learn, score
 from benchmarks.trial import Figures, Trial
-from env_server.tasks.goal_collection.optimum import best_plans
+from env_server.tasks.goal_collection.optimum import best_trips
 from env_server.tasks.goal_collection.world import GoalCollection
-from orchestrator.runfolder import RunFolder
+from orchestrator.results.runfolder import RunFolder
 from tests.support.commands import Commands
 
 
@@ -58,7 +58,7 @@ def sixth(trial: Trial) -> Figures:
     five = {f"five_{key}": value for key, value in learn("learned", trial).items()}
     trial.write(agents=6, steps=200)
     cost, rows = trial.run("--from", "run", out="six"), RunFolder(trial.folder / "six").metrics()
-    best = best_plans(GoalCollection(6, trial.seed))[5].value
+    best = best_trips(GoalCollection(6, trial.seed))[5].value
     first, last = (rows[i]["agent_returns"]["agent_5"] / best for i in (0, -1))
     return {**five, "at_once": first, "score": last, **cost}
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from benchmarks.trial import Figures, Trial
-from env_server.building import build
-from env_server.tasks.goal_collection.optimum import best_plans
+from env_server.adapters.building import build
+from env_server.tasks.goal_collection.optimum import best_trips
 from env_server.tasks.goal_collection.world import GoalCollection
 from ogmarl import load_policy
-from orchestrator.runfolder import RunFolder
+from orchestrator.results.runfolder import RunFolder
 
 EPISODES = 100
 KNOWN, JOINT = {"reward": "known"}, {"reward": "known", "layout": "joint"}
@@ -56,7 +56,7 @@ def score(folder: Path) -> float:
     policies = {key: load_policy(folder, str(key)) for key in env.possible_agents}
     sees_state = run.topology.sees_state
     if isinstance(env, GoalCollection):
-        optimum = sum(plan.value for plan in best_plans(env))
+        optimum = sum(trip.value for trip in best_trips(env))
         return mean_return(env, policies, EPISODES if env.options.noise else 1, sees_state) / optimum
     return mean_return(env, policies, EPISODES, sees_state) / len(policies)
 

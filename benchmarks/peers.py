@@ -8,15 +8,16 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Box
 
-from agent.gp.posterior import Posterior
-from agent.gp.statistics import Statistics
-from agent.sac.learner import Batch, Sac
-from agent.training import WAVES
+from agent.algorithms.og_marl import OgMarl
+from agent.control.sac import Sac
+from agent.model.gp.posterior import Posterior
+from agent.model.gp.statistics import Statistics
+from agent.rollout.experience import Batch
 from benchmarks.learning import TOPOLOGIES, learn, mean_return
 from benchmarks.scale import random_basis
 from benchmarks.trial import Figures, Trial, cpu_seconds
-from env_server.fleet import Fleet
-from ogmarl.topology.schema import Model, PolicySettings
+from env_server.adapters.fleet import Fleet
+from ogmarl.contract.topology import Model, PolicySettings
 
 AUTHORS_UPDATES = 120_000
 UPDATES = 500  # in one timing
@@ -51,7 +52,7 @@ def sac_update(trial: Trial) -> Figures:
     import sbx
     import stable_baselines3
 
-    settings, rng, inputs = PolicySettings(), np.random.default_rng(trial.seed), 2 + WAVES + 1
+    settings, rng, inputs = PolicySettings(), np.random.default_rng(trial.seed), 2 + OgMarl.inputs.waves + 1
     sac = Sac(inputs, 2, settings.width, settings.tau, rng)
     rows = Batch(
         *(rng.random((1000, settings.batch, *shape), np.float32) for shape in [[inputs + 2], [], [], [inputs]])

@@ -5,22 +5,23 @@ import time
 
 import numpy as np
 
-from agent.gossip import Exchange, Gossiper
-from agent.gp.basis import Basis, Block
-from agent.gp.evidence import best_noise
-from agent.gp.posterior import Posterior
-from agent.gp.statistics import Statistics
+from agent.gossip.exchange import Exchange, Gossiper
+from agent.model.gp.basis import Basis
+from agent.model.gp.evidence import best_noise
+from agent.model.gp.features import InducingPoints
+from agent.model.gp.posterior import Posterior
+from agent.model.gp.statistics import Statistics
 from agent.model.kernel import Kernel
 from agent.model.moments import Moments
 from benchmarks.trial import Figures, Trial
-from env_server.environment import Environment
+from env_server.adapters.environment import Environment
 from ogmarl.arrays import Array
-from ogmarl.graph import Network
+from ogmarl.contract.graph import Network
+from ogmarl.contract.meetings import assign
+from ogmarl.contract.topology import Topology
 from ogmarl.tasks import shipped_kernels
-from ogmarl.topology.schema import Topology
 from ogmarl.v1.control_pb2 import Meeting
-from orchestrator.consensus import assign
-from orchestrator.runfolder import RunFolder
+from orchestrator.results.runfolder import RunFolder
 
 PAPERS_MESSAGES = 1000  # 100 rounds on a five-cycle
 
@@ -31,7 +32,7 @@ def random_basis(rng: np.random.Generator, points: int, inputs: int) -> Basis:
         "points.0": rng.normal(size=(points, inputs)),
         "log_lengths.0": np.zeros(inputs),
     }
-    return Basis(np.zeros(inputs), np.ones(inputs), (Block("matern", list(range(inputs))),), theta)
+    return Basis(np.zeros(inputs), np.ones(inputs), (InducingPoints("matern", list(range(inputs))),), theta)
 
 
 def processes(trial: Trial) -> Figures:

@@ -1,6 +1,6 @@
 """The `env-server` command."""
 
-from ogmarl.commands import Listen, State, TopologyPath, new_app, run_standalone
+from ogmarl.runtime.commands import Listen, State, TopologyPath, new_app, run_standalone
 
 app = new_app("The environment server, on its own machine.")
 

@@ -9,28 +9,28 @@ from pathlib import Path
 
 import grpc
 
-from env_server.backlog import Backlog
-from env_server.environment import Environment
-from env_server.episodes import Episodes
-from env_server.evaluation import evaluate
-from env_server.exchange import Exchange
-from env_server.guard import Guard
-from env_server.stepper import CHECKPOINT_SECONDS, PATIENCE_SECONDS, Stepper
-from ogmarl import rpc
+from env_server.adapters.environment import Environment
+from env_server.stepping.backlog import Backlog
+from env_server.stepping.episodes import Episodes
+from env_server.stepping.evaluation import evaluate
+from env_server.stepping.guard import Guard
+from env_server.stepping.link import Link
+from env_server.stepping.stepper import CHECKPOINT_SECONDS, PATIENCE_SECONDS, Stepper
 from ogmarl.arrays import Arrays, nested, under
-from ogmarl.equilibrium import Equilibrium
+from ogmarl.contract.equilibrium import Equilibrium
+from ogmarl.contract.names import slug
+from ogmarl.contract.policy import Policy
 from ogmarl.errors import Failure
-from ogmarl.launch import Launch, Ready
-from ogmarl.member import Member
-from ogmarl.names import slug
-from ogmarl.policy import Policy
+from ogmarl.runtime import rpc
+from ogmarl.runtime.launch import Launch, Ready
+from ogmarl.runtime.member import Member
 from ogmarl.v1 import control_pb2 as pb
 from ogmarl.v1.control_pb2_grpc import add_EnvironmentServicer_to_server
 
 POLL_SECONDS = 0.05
 
 
-class EnvServer(Member):
+class ServerProcess(Member):
     _stepping: asyncio.Task[None] | None = None
     _instances: tuple[Environment, ...] = ()  # for learning, and unless the world is live, for evaluation
     _is_suspending = False
@@ -46,20 +46,18 @@ class EnvServer(Member):
         self._guard = Guard(self.topology)
         environment = await self._build()
         self._episodes = episodes = Episodes(environment, self.topology)
-        self._exchange = Exchange(episodes, self.topology, settings.session, self.connection)
+        self._link = Link(episodes, self.topology, settings.session, self.connection)
         if saved := self.checkpoints.latest():
             await self._guard.run("the replay", lambda: episodes.restore(saved), self.topology.timeouts.phase)
-            for name, backlog in self._exchange.backlogs.items():
+            for name, backlog in self._link.backlogs.items():
                 backlog.restore(under(f"backlog.{slug(name)}", saved))
-        self._stepper = Stepper(episodes, self._exchange, self._guard, self.topology)
-        self.run_in_background(self._exchange.listen())
+        self._stepper = Stepper(episodes, self._link, self._guard, self.topology)
+        self.run_in_background(self._link.listen())
         return pb.Joined(spaces={name: spaces.model_dump_json() for name, spaces in environment.spaces.items()})
 
     async def snapshot(self) -> Arrays:
-        arrays = self._episodes.snapshot()
-        for name, backlog in self._backlogs.items():
-            arrays |= nested(f"backlog.{slug(name)}", backlog.snapshot())
-        return arrays
+        backlogs = {f"backlog.{slug(name)}": backlog.snapshot() for name, backlog in self._backlogs.items()}
+        return self._episodes.snapshot() | nested(backlogs)
 
     async def leave(self) -> None:
         instances, self._instances = self._instances, ()
@@ -75,7 +73,7 @@ class EnvServer(Member):
 
     def hear(self, roster: pb.Roster) -> pb.Health:
         roster.pause |= self._is_suspending
-        self._exchange.hear(roster)
+        self._link.hear(roster)
         resetting = self._guard.waits_for_reset or (self.topology.env.physical and bool(self._episodes.pending))
         warnings = dict.fromkeys(warning for instance in self._instances for warning in instance.warnings)
         return pb.Health(steps=self._episodes.steps, resetting=resetting, warnings=warnings)
@@ -99,7 +97,7 @@ class EnvServer(Member):
         return pb.Advanced(
             steps=steps,
             train_return=episodes.train_return,
-            slow_broker=self._exchange.is_slow,
+            slow_broker=self._link.is_slow,
             completions=episodes.completions,
             timing=episodes.timing,
             unlogged={name: backlog.unlogged for name, backlog in self._backlogs.items() if backlog.unlogged},
@@ -109,14 +107,14 @@ class EnvServer(Member):
     async def Evaluate(self, request: pb.Policies) -> pb.Returns:
         self.require_session()
         policies = {name: Policy.from_bytes(data) for name, data in request.policies.items()}
-        team = Equilibrium.from_bytes(request.equilibrium) if request.equilibrium else Equilibrium.pure(policies)
+        played = Equilibrium.from_bytes(request.equilibrium) if request.equilibrium else Equilibrium.pure(policies)
         if not self.topology.env.is_live and len(self._instances) == 1:
             await self._build()
         environment = self._instances[-1]
 
         def job() -> pb.Returns:
             self._episodes.await_resets()
-            return evaluate(environment, team, self.topology, self._guard.progress, lambda: self._exchange.roster.pause)
+            return evaluate(environment, played, self.topology, self._guard.progress, lambda: self._link.roster.pause)
 
         try:
             return await self._guard.run("the evaluation", job, self.topology.timeouts.step)
@@ -126,13 +124,13 @@ class EnvServer(Member):
 
     @property
     def _backlogs(self) -> dict[str, Backlog]:
-        return self._exchange.backlogs if self.topology.env.is_live else {}
+        return self._link.backlogs if self.topology.env.is_live else {}
 
     async def _suspend(self) -> None:
         """Ctrl-Z takes effect once no body is left on a command."""
         if self.session:
             self._is_suspending, deadline = True, time.monotonic() + self.topology.timeouts.step
-            self.hear(pb.Roster(absent=self._exchange.roster.absent, down=self._exchange.roster.down))
+            self.hear(pb.Roster(absent=self._link.roster.absent, down=self._link.roster.down))
             while time.monotonic() < deadline:
                 await asyncio.sleep(PATIENCE_SECONDS + POLL_SECONDS)  # a step that was under way has then been sent
                 if not self._episodes.environment.moving:
@@ -150,4 +148,4 @@ class EnvServer(Member):
 
 
 def serve(launch: Launch, ready: Ready) -> None:
-    asyncio.run(EnvServer(launch).serve(ready))
+    asyncio.run(ServerProcess(launch).serve(ready))

@@ -6,27 +6,28 @@ from functools import partial
 
 import numpy as np
 
-from env_server.comparison import Copies, Sample, check_units
-from env_server.environment import Environment
-from env_server.episodes import Episodes
-from env_server.guard import Guard
+from env_server.adapters.environment import Environment
+from env_server.log_checks import Copies, Sample, check_units
+from env_server.stepping.episodes import Episodes
+from env_server.stepping.guard import Guard
 from ogmarl.arrays import Array
-from ogmarl.data import read_data
+from ogmarl.contract.groups import logged_spaces
+from ogmarl.contract.names import derive_rng, derive_seed
+from ogmarl.contract.policy import Filter
+from ogmarl.contract.spaces import Spaces
+from ogmarl.contract.topology import Topology
 from ogmarl.errors import Failure
-from ogmarl.filters import ActionFilter
-from ogmarl.groups import logged_spaces
-from ogmarl.launch import Launch, Ready
-from ogmarl.names import derive_rng, derive_seed
-from ogmarl.references import load_callable, locate
-from ogmarl.rewards import known_rewards
-from ogmarl.spaces import Spaces
-from ogmarl.topology.schema import Topology
+from ogmarl.runtime.launch import Launch, Ready
+from ogmarl.usercode.filters import ActionFilter
+from ogmarl.usercode.logs import read_data
+from ogmarl.usercode.references import load_callable, locate
+from ogmarl.usercode.rewards import known_rewards
 
 SAMPLE_STEPS, SAMPLE_SECONDS = 200, 3
 MOST_COMPARED = 3  # teammates
 
 
-def _try_a_step(launch: Launch, environment: Environment, action_filter: ActionFilter) -> None:
+def _try_a_step(launch: Launch, environment: Environment, action_filter: Filter) -> None:
     environment.reset(derive_seed(launch.topology.seed, "trial"))
     before, actions = environment.observations, environment.permitted({})
     outcomes = environment.step(actions)
@@ -57,7 +58,7 @@ def _random_steps(topology: Topology, environment: Environment) -> dict[str, Sam
     return samples
 
 
-async def _try_environment(launch: Launch, action_filter: ActionFilter) -> tuple[dict[str, Spaces], dict[str, Sample]]:
+async def _try_environment(launch: Launch, action_filter: Filter) -> tuple[dict[str, Spaces], dict[str, Sample]]:
     topology, samples = launch.topology, {}
     guard, timeouts, build = Guard(topology), topology.timeouts, partial(Environment, topology, launch.folder)
     instances = [first := await guard.run("the start", build, timeouts.start)]
@@ -81,7 +82,7 @@ def _check_data(launch: Launch, spaces: dict[str, Spaces], samples: dict[str, Sa
     for i, path in files.items():
         key[:] = "agents", i, "data"
         log = read_data(path, logged[i])
-        if not topology.is_game:  # whose agents all log the same steps
+        if topology.layout != "central":  # or all agents log the same steps
             copies.check(topology.names[i], path, log)
         logs[i] = Sample.of(path, log)
         kinds[i] = topology.agents[i].group, logged[i] or (logs[i].before.shape[1], logs[i].actions.shape[1])

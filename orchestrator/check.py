@@ -5,16 +5,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ogmarl.graph import Network
-from ogmarl.groups import find_groups
-from ogmarl.plans import plan_consensus
-from ogmarl.topology.source import Source
-from ogmarl.topology.validate import validate
-from orchestrator.preflight import check_history, try_environment
+from ogmarl.contract.graph import Network
+from ogmarl.contract.groups import find_groups
+from ogmarl.contract.plans import plan_consensus
+from ogmarl.usercode.topology_file import TopologyFile
+from ogmarl.usercode.validation import validate
+from orchestrator.launch.trial import try_environment
+from orchestrator.results.history import check_history
 
 
 def check(path: Path, overrides: Sequence[str]) -> dict[str, Any]:
-    source = Source(path, overrides)
+    source = TopologyFile(path, overrides)
     topology, spaces = asyncio.run(try_environment(source, validate(source)))
     check_history(source, topology, spaces, None)
     network = Network.of(topology)

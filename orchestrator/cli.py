@@ -2,13 +2,14 @@
 
 import json
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from ogmarl.commands import TopologyPath, new_app
 from ogmarl.errors import BadInput, Failure, say
+from ogmarl.runtime.commands import TopologyPath, new_app
 
 app = new_app("Teams of agents that learn from few real steps, with no central learner.")
 
@@ -34,22 +35,27 @@ def run(
     slurm: Slurm = False,
 ) -> None:
     """Start every process that has no address, wait for the rest, and run to the end."""
-    import asyncio
-
-    from orchestrator.session import start
+    from ogmarl.usercode.topology_file import TopologyFile
+    from orchestrator.loop.runs import start
 
     seeded = [] if seed is None else [f"seed={seed}"]
-    raise typer.Exit(asyncio.run(start(topology, [*(overrides or []), *seeded], out, origin, slurm)))
+    _exit_after(start, TopologyFile(topology, [*(overrides or []), *seeded]), out, origin, slurm)
 
 
 @app.command()
 def resume(folder: Folder, slurm: Slurm = False) -> None:
     """Go on with a run from its latest checkpoint."""
+    from orchestrator.loop.runs import resume
+
+    _exit_after(resume, folder, slurm)
+
+
+def _exit_after(session: Callable[..., Any], *arguments: object) -> None:
     import asyncio
 
-    from orchestrator import session
-
-    raise typer.Exit(asyncio.run(session.resume(folder, slurm)))
+    signals: list[int] = []
+    is_finished = asyncio.run(session(*arguments, signals)).manifest.finished
+    raise typer.Exit(128 + signals[-1] if signals and not is_finished else 0)
 
 
 @app.command()
@@ -63,8 +69,8 @@ def sweep(
     slurm: Annotated[bool, typer.Option("--slurm", help="Submit the runs as a Slurm job array.")] = False,
 ) -> None:
     """Run every combination of seeds and settings. Run again, it finishes what is missing."""
-    from orchestrator.report.sections import write_report
-    from orchestrator.sweep import complete, conclude, parse_seeds, prepare, variants
+    from orchestrator.results.report.sections import write_report
+    from orchestrator.results.sweep import complete, conclude, parse_seeds, prepare, variants
 
     runs = complete(prepare(topology, variants(vary or [], overrides or []), parse_seeds(seeds), out), jobs, slurm)
     conclude(runs, write_report(runs, out))
@@ -76,8 +82,8 @@ def report(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="By default the one DIR, or else report/.")] = None,
 ) -> None:
     """Write report.html, with its numbers as CSV and its figures as SVG."""
-    from orchestrator.report.runs import find_runs
-    from orchestrator.report.sections import write_report
+    from orchestrator.results.report.runs import find_runs
+    from orchestrator.results.report.sections import write_report
 
     say(f"Report: {write_report(find_runs(folders), out or (folders[0] if len(folders) == 1 else Path('report')))}")
 
@@ -91,8 +97,8 @@ def reproduce(
     jobs: Jobs = None,
 ) -> None:
     """Make a paper's figures. Run again, it finishes what is missing."""
-    from orchestrator.reproduce.studies import reproduce
-    from orchestrator.sweep import parse_seeds
+    from orchestrator.results.reproduce.studies import reproduce
+    from orchestrator.results.sweep import parse_seeds
 
     reproduce(name, out, parse_seeds(seeds), overrides or [], jobs)
 
@@ -127,7 +133,7 @@ def init(
 @app.command()
 def schema() -> None:
     """Print the topology's JSON Schema, for an editor."""
-    from ogmarl.topology.schema import Topology
+    from ogmarl.contract.topology import Topology
 
     say(json.dumps(Topology.model_json_schema(), indent=2))
 
@@ -135,7 +141,7 @@ def schema() -> None:
 @app.command()
 def status(folder: Folder, as_json: AsJson = False) -> None:
     """Show how far a run has got, and which agents are up."""
-    from orchestrator.runfolder import RunFolder
+    from orchestrator.results.runfolder import RunFolder
 
     now: dict[str, Any] = RunFolder(folder).status()
     lines = [f"{now['state']}: step {now['steps']}/{now['total_steps']}"]
@@ -150,7 +156,7 @@ def status(folder: Folder, as_json: AsJson = False) -> None:
 @app.command()
 def stop(folder: Folder) -> None:
     """Save a running run and end its processes."""
-    from orchestrator.runfolder import RunFolder
+    from orchestrator.results.runfolder import RunFolder
 
     run = RunFolder(folder)
     if run.is_running():
@@ -167,7 +173,7 @@ def stop(folder: Folder) -> None:
 @app.command()
 def certs(topology: TopologyPath) -> None:
     """Write a certificate authority, a bundle for each process, and Mosquitto's configuration."""
-    from orchestrator.provision import provision
+    from orchestrator.launch.provision import provision
 
     say(provision(topology))
 
@@ -179,8 +185,8 @@ def export(
     unfiltered: Annotated[bool, typer.Option("--unfiltered", help="You will apply the action filter.")] = False,
 ) -> None:
     """Write each agent's policy as an ONNX file."""
-    from orchestrator.export import export
-    from orchestrator.runfolder import RunFolder
+    from orchestrator.results.export import export
+    from orchestrator.results.runfolder import RunFolder
 
     refusals = []
     for name in RunFolder(folder).topology.names:

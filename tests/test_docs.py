@@ -13,9 +13,9 @@ from ruamel.yaml import YAML
 from typer.testing import CliRunner
 
 from benchmarks.__main__ import CASES, GROUPS
-from ogmarl.topology.schema import Topology
-from ogmarl.topology.source import Source
-from ogmarl.topology.validate import validate
+from ogmarl.contract.topology import Topology
+from ogmarl.usercode.topology_file import TopologyFile
+from ogmarl.usercode.validation import validate
 from orchestrator.cli import EXAMPLES
 from tests.support.teams import keys
 
@@ -36,7 +36,7 @@ SCHEMA = json.loads(CliRunner().invoke(APPS["orchestrator"], "schema").output)
 @pytest.mark.parametrize("text", TOPOLOGIES, ids=range(len(TOPOLOGIES)))
 def test_every_topology_is_valid_and_fits_the_json_schema(text, tmp_path):
     (tmp_path / "t.yaml").write_text(text)
-    jsonschema.validate(json.loads(validate(Source(tmp_path / "t.yaml")).model_dump_json()), SCHEMA)
+    jsonschema.validate(json.loads(validate(TopologyFile(tmp_path / "t.yaml")).model_dump_json()), SCHEMA)
     jsonschema.validate(YAML(typ="safe").load(text), SCHEMA)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from ogmarl import load_policy
-from ogmarl.manifest import FORMAT
+from ogmarl.contract.manifest import FORMAT
 
 STORED = Path(__file__).with_name("stored_runs")
 OBSERVATIONS = [[0, 0], [2, 1], [-3, 0.5]]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from agent.model.team import Team
+from agent.gossip.team import Team
 from ogmarl.arrays import Array
 
 EDGES = np.array([0.002, 0.005, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9])
@@ -20,8 +20,7 @@ class Calibration:
     chance: Array
 
     def __call__(self, fitted: Array) -> Array:
-        chance: Array = np.interp(fitted, self.fitted, self.chance)
-        return chance
+        return np.interp(fitted, self.fitted, self.chance)
 
 
 UNCALIBRATED = Calibration(np.array([0.0, 1.0]), np.array([0.0, 1.0]))

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from agent.data.transitions import Transitions
 from agent.model.moments import Moments, quantities, reciprocal
-from agent.transitions import Transitions
 from ogmarl.arrays import Array
 from ogmarl.tasks import Part, Term
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from agent.data.transitions import Transitions
 from agent.model.pool import PooledModel
 from agent.model.world import World
-from agent.transitions import Transitions
 from ogmarl.arrays import Array, Arrays
-from ogmarl.policy import Policy
+from ogmarl.contract.policy import Policy
 from ogmarl.tasks import RewardFunction
 
 Parts = tuple[PooledModel, Transitions, RewardFunction | None, PooledModel, list[int] | slice]  # of one agent's World
@@ -19,18 +19,17 @@ class JointWorld(World):
 
     def __init__(self, name: str, parts: Mapping[str, Parts]) -> None:
         super().__init__(*parts[name])
-        self._name, self.worlds = name, {agent: World(*own) for agent, own in parts.items()}
+        self.name, self.worlds = name, {agent: World(*own) for agent, own in parts.items()}
         self._explains = {agent: own.spaces.focus * (own.moments.count > 0) for agent, own in self.worlds.items()}
         self.teammates: Mapping[str, Policy] = {}
 
     def joint_step(self, state: Array, actions: Arrays) -> Array:
         """What nobody moves is explained by all, who are averaged."""
         change = sum(self.worlds[agent].step(state, action) - state for agent, action in actions.items())
-        following: Array = state + change / np.maximum(sum(self._explains[agent] for agent in actions), 1)
-        return following
+        return state + change / np.maximum(sum(self._explains[agent] for agent in actions), 1)
 
     def step(self, observation: Array, action: Array) -> Array:
-        return self.joint_step(observation, self._teammates_actions(observation) | {self._name: action})
+        return self.joint_step(observation, self._teammates_actions(observation) | {self.name: action})
 
     def outcome(self, observation: Array, action: Array, next_observation: Array) -> tuple[Array, Array]:
         """The agent's own reward, plus what its part of the state adds to each teammate's.
@@ -48,4 +47,4 @@ class JointWorld(World):
         return reward, ending
 
     def _teammates_actions(self, state: Array) -> Arrays:
-        return {agent: policy.act(state) for agent, policy in self.teammates.items() if agent != self._name}
+        return {agent: policy.act(state) for agent, policy in self.teammates.items() if agent != self.name}

@@ -6,10 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from agent.gp.basis import COVERED_COLUMNS, Basis, Block
+from agent.model.gp.basis import COVERED_COLUMNS, Basis
+from agent.model.gp.features import Features, InducingPoints, Linear
 from agent.model.moments import Moments, reciprocal
 from ogmarl.arrays import Array, Arrays
-from ogmarl.spaces import Spaces
+from ogmarl.contract.spaces import Spaces
 from ogmarl.tasks import Term
 
 MOST_WINDOWS = 24
@@ -27,7 +28,7 @@ class Kernel:
         return any(term.grid for term in self.terms)
 
     @property
-    def blocks(self) -> tuple[Block, ...]:
+    def blocks(self) -> tuple[Features, ...]:
         return tuple(block for _, block in self._placed)
 
     def basis(self, moments: Moments, points: int, rng: np.random.Generator, last: Basis | None) -> Basis:
@@ -47,26 +48,26 @@ class Kernel:
         return replace(basis, centre=0 * basis.centre, gain=np.ones_like(basis.gain)) if self.fixed else basis
 
     @cached_property
-    def _placed(self) -> list[tuple[Term, Block]]:
+    def _placed(self) -> list[tuple[Term, Features]]:
         observed, acted = self.spaces.observation.size, self.spaces.action.size
         parts = {
             "observation": range(observed),
             "action": range(observed, observed + acted),
             "next_observation": range(observed + acted, 2 * observed + acted),
         }
-        placed = []
+        placed: list[tuple[Term, Features]] = []
         for term in self.terms:
             columns = [column for part in term.over for column in parts[part]]
             columns = [columns[i] for i in term.only] or columns
             if not term.windows:
-                placed.append((term, Block(term.kind, columns)))
+                placed.append((term, Linear(columns) if term.kind == "linear" else InducingPoints(term.kind, columns)))
             elif len(columns) > COVERED_COLUMNS:
                 stride = math.ceil(len(columns) / MOST_WINDOWS)
                 starts = range(0, len(columns) - stride, stride)
-                placed += [(term, Block(term.kind, columns[start : start + 2 * stride])) for start in starts]
+                placed += [(term, InducingPoints(term.kind, columns[start : start + 2 * stride])) for start in starts]
         return placed
 
-    def _grid(self, term: Term, block: Block) -> Array:
+    def _grid(self, term: Term, block: Features) -> Array:
         spaces = self.spaces.observation, self.spaces.action, self.spaces.observation
         low, high = np.concatenate([[space.low, space.high] for space in spaces], axis=1)[:, block.columns]
         axes = np.meshgrid(*np.linspace(low, high, term.grid).T)

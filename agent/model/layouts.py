@@ -1,47 +1,38 @@
 """Which pools a team keeps, who feeds each with what, and how they make up one agent's world."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 
 import numpy as np
 
+from agent.data.transitions import Transitions
+from agent.gossip.team import Team, census
 from agent.model.heads import DEFAULT_KERNELS
 from agent.model.joint import JointWorld, Parts
 from agent.model.kernel import Kernel
 from agent.model.pool import Pool, PooledModel
-from agent.model.team import Team, census
 from agent.model.world import World
-from agent.transitions import Transitions
+from agent.seat import Seat
 from ogmarl.arrays import Arrays, nested, under
-from ogmarl.groups import Group, find_groups, logged_spaces
-from ogmarl.spaces import Space, Spaces
-from ogmarl.tasks import RewardFunction, shipped_kernels
-from ogmarl.topology.schema import Topology
+from ogmarl.contract.groups import Group, find_groups, logged_spaces
+from ogmarl.contract.spaces import Space, Spaces
+from ogmarl.tasks import shipped_kernels
 
 Random = Callable[[str], np.random.Generator]
 
 
 class Layout(ABC):
-    def __init__(
-        self, topology: Topology, name: str, spaces: Mapping[str, Spaces], rewards: Mapping[str, RewardFunction]
-    ) -> None:
-        self._topology, self._name, self._spaces, self._rewards = topology, name, spaces, rewards
-        self._shipped = shipped_kernels(topology)
+    def __init__(self, seat: Seat) -> None:
+        self._topology, self._name, self._spaces, self._rewards = seat.topology, seat.name, seat.spaces, seat.rewards
+        self._shipped = shipped_kernels(seat.topology)
         self._pools: list[tuple[Group, Pool]] = []
-        self._add_pools(topology, name, spaces)
-
-    @abstractmethod
-    def _add_pools(self, topology: Topology, name: str, spaces: Mapping[str, Spaces]) -> None: ...
 
     @abstractmethod
     def fit(self, team: Team, own: Transitions, rng: Random) -> World:
         """Agree with the team on every pool."""
 
     def snapshot(self) -> Arrays:
-        arrays: Arrays = {}
-        for i, (_, pool) in enumerate(self._pools):
-            arrays |= nested(f"pool.{i}", pool.snapshot())
-        return arrays
+        return nested({f"pool.{i}": pool.snapshot() for i, (_, pool) in enumerate(self._pools)})
 
     def restore(self, arrays: Arrays) -> None:
         for i, (_, pool) in enumerate(self._pools):
@@ -61,11 +52,14 @@ class Layout(ABC):
 
 
 class Local(Layout):
-    """Like agents pool all heads. A model-free agent has none, and keeps only the scales of its data."""
+    """Like agents pool all heads."""
 
-    def _add_pools(self, topology: Topology, name: str, spaces: Mapping[str, Spaces]) -> None:
-        for group in find_groups(topology, spaces):
-            self._add(group, () if topology.is_model_free else DEFAULT_KERNELS)
+    heads: Collection[str] = DEFAULT_KERNELS
+
+    def __init__(self, seat: Seat) -> None:
+        super().__init__(seat)
+        for group in find_groups(seat.topology, seat.spaces):
+            self._add(group, self.heads)
 
     def fit(self, team: Team, own: Transitions, rng: Random) -> World:
         for group, pool in self._pools:
@@ -75,6 +69,10 @@ class Local(Layout):
         return world
 
 
+class ScalesOnly(Local):
+    heads = ()
+
+
 class Joint(Layout):
     """Each agent explains what it moves, from the state and its own action, and all keep everyone's heads.
 
@@ -82,7 +80,9 @@ class Joint(Layout):
     A task's own reward kernel is over an agent's own part of the state, and there all agents pool the reward.
     """
 
-    def _add_pools(self, topology: Topology, name: str, spaces: Mapping[str, Spaces]) -> None:
+    def __init__(self, seat: Seat) -> None:
+        super().__init__(seat)
+        topology, name, spaces = seat.topology, seat.name, seat.spaces
         alone = {agent: Group([agent], spaces[agent]) for agent in topology.names}
         self._movers = {agent: self._add(group, ["dynamics"]) for agent, group in alone.items()}
         self._columns: dict[str, list[int] | slice] = dict.fromkeys(alone, slice(None))
@@ -115,7 +115,9 @@ class Central(Layout):
     Each agent keeps its reward to itself.
     """
 
-    def _add_pools(self, topology: Topology, name: str, spaces: Mapping[str, Spaces]) -> None:
+    def __init__(self, seat: Seat) -> None:
+        super().__init__(seat)
+        topology, name, spaces = seat.topology, seat.name, seat.spaces
         group = Group([name], logged_spaces(topology, name, spaces))
         (_, self._dynamics), (_, self._own) = self._add(group, ["dynamics"]), self._add(group, ["reward", "ending"])
         sizes = [spaces[agent].action.size for agent in topology.names[: topology.names.index(name) + 1]]
@@ -129,7 +131,3 @@ class Central(Layout):
         dynamics = self._dynamics.fit(team, unpaid, rng)
         reward = (lambda state, joint, following: known(state, joint[:, self._columns], following)) if known else None
         return World(dynamics, own[:0], reward, self._own.fit(Team(), own, rng))
-
-
-def layout_of(topology: Topology) -> type[Local | Joint | Central]:
-    return Central if topology.is_game else Joint if topology.sees_state and not topology.is_model_free else Local

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from agent.model.team import Team
-from agent.transitions import Transitions
+from agent.data.transitions import Transitions
+from agent.gossip.team import Team
 from ogmarl.arrays import Array, Arrays
 
 
@@ -29,14 +29,12 @@ class Moments:
 
     def spread(self, size: int, count: int, rng: np.random.Generator) -> Array:
         """Draws of the first `size` inputs less their means, in their own units."""
-        drawn: Array = self.draw(list(range(size)), count, rng) * self.deviation["inputs"][:size]
-        return drawn
+        return self.draw(list(range(size)), count, rng) * self.deviation["inputs"][:size]
 
 
 def reciprocal(deviation: Array) -> Array:
     """1/deviation, or 0 for a constant column, which then has no say."""
-    gain: Array = np.divide(1.0, deviation, out=np.zeros_like(deviation), where=deviation > 0)
-    return gain
+    return np.divide(1.0, deviation, out=np.zeros_like(deviation), where=deviation > 0)
 
 
 def quantities(data: Transitions) -> Arrays:

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from agent.gp.basis import Basis
-from agent.gp.evidence import best_noise
-from agent.gp.posterior import Posterior
-from agent.gp.statistics import Statistics
+from agent.data.transitions import Transitions
+from agent.gossip.team import Team
 from agent.model.calibration import UNCALIBRATED, Calibration, calibrate
+from agent.model.gp.basis import Basis
+from agent.model.gp.evidence import best_noise
+from agent.model.gp.posterior import Posterior
+from agent.model.gp.statistics import Statistics
 from agent.model.heads import training_set
 from agent.model.kernel import Kernel
 from agent.model.moments import Moments, agree_on_moments
 from agent.model.support import fit_support
-from agent.model.team import Team
 from agent.model.tuning import tune
-from agent.transitions import Transitions
 from ogmarl.arrays import Array, Arrays, nested, under
 
 RETUNE_GROWTH = 1.5  # bases are tuned again when the data, or the spread of an input, has grown this much
@@ -75,10 +75,7 @@ class Pool:
         return PooledModel(moments, heads, support, calibrate(team, fitted, data.terminated))
 
     def snapshot(self) -> Arrays:
-        arrays: Arrays = {}
-        for head, basis in self._bases.items():
-            arrays |= nested(head, basis.arrays() | {"tuned_on": self._tuned_on[head]})
-        return arrays
+        return nested({head: own.arrays() | {"tuned_on": self._tuned_on[head]} for head, own in self._bases.items()})
 
     def restore(self, arrays: Arrays) -> None:
         for head, kernel in self._kernels.items():

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from agent.data.transitions import Transitions
 from agent.model.moments import reciprocal
 from agent.model.world import World
-from agent.transitions import Transitions
 from ogmarl.v1.control_pb2 import Quality
 
 Z95 = 1.96

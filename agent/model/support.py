@@ -5,14 +5,14 @@ The model's own variance will not do: a trend that fits the data is sure of itse
 
 import numpy as np
 
-from agent.gp.basis import Basis
-from agent.gp.posterior import Posterior
-from agent.gp.statistics import Statistics
+from agent.data.transitions import Transitions
+from agent.gossip.team import Team
+from agent.model.gp.basis import Basis
+from agent.model.gp.posterior import Posterior
+from agent.model.gp.statistics import Statistics
 from agent.model.heads import CAUSES
 from agent.model.kernel import Kernel
 from agent.model.moments import Moments
-from agent.model.team import Team
-from agent.transitions import Transitions
 from ogmarl.tasks import Term
 
 REACH = 0.35  # the lengthscale, as a share of the data's radius

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from agent.adam import Adam
-from agent.gp.basis import Basis
-from agent.gp.evidence import slope
-from agent.gp.statistics import Statistics
-from agent.model.team import Team
+from agent.gossip.team import Team
+from agent.model.gp.basis import Basis
+from agent.model.gp.evidence import slope
+from agent.model.gp.statistics import Statistics
 from ogmarl.arrays import Array, Arrays
 
 STEPS = 30
@@ -22,7 +22,7 @@ def evidence_gradient(team: Team, basis: Basis, x: Array, y: Array) -> Arrays:
     The evidence depends on θ through the team's sums S = Σ Sᵢ(θ). With G = ∂evidence/∂S held fixed, its
     gradient is Σ ∂⟨G, Sᵢ(θ)⟩/∂θ. The sum of each agent's own evidence gradient would be wrong.
     """
-    from agent.gp.gradient import share_of_gradient  # only tuning needs torch, which is slow to import
+    from agent.model.gp.gradient import share_of_gradient  # only tuning needs torch, which is slow to import
 
     message = team.gather({"sums": Statistics.of(basis, x, y).pack()}, basis.fingerprint)["sums"]
     if team.leads:

@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from agent.gp.basis import Basis, Block
-from agent.gp.evidence import best_noise
-from agent.gp.posterior import Posterior
-from agent.gp.statistics import Statistics
+from agent.data.transitions import Transitions
+from agent.model.gp.basis import Basis
+from agent.model.gp.evidence import best_noise
+from agent.model.gp.features import Linear
+from agent.model.gp.posterior import Posterior
+from agent.model.gp.statistics import Statistics
 from agent.model.heads import training_set
 from agent.model.moments import reciprocal
 from agent.model.pool import PooledModel
-from agent.transitions import Transitions
 from ogmarl.arrays import Array
 from ogmarl.tasks import RewardFunction
 
@@ -39,6 +40,8 @@ class World:
         self._correction: Posterior | None = None
         self._corrected = np.zeros(own.spaces.observation.size, bool)
         self.difference = 0.0  # how far this agent's dynamics lie from its group's, in standard deviations
+        self.reward_moments, reward = self.paid.moments, self._heads.get("reward")
+        self.reward_has_trend = bool(reward and any(block.has_trend for block in reward.basis.blocks))
         self.has_dynamics = "dynamics" in self._heads
         if self.has_dynamics:
             self._fit_correction(own)
@@ -58,8 +61,7 @@ class World:
         variance = self._heads["dynamics"].observed_variance(x, ~self._corrected)
         if self._correction:
             variance += self._corrected * self._correction.observed_variance(x)
-        deviation: Array = np.sqrt(variance) * self.moments.deviation["dynamics"]
-        return deviation
+        return np.sqrt(variance) * self.moments.deviation["dynamics"]
 
     def step_doubt(self, observation: Array, action: Array) -> Array:
         """The standard deviation of `step` itself, without the noise."""
@@ -84,11 +86,6 @@ class World:
         usual = total / share if share else 0.0
         final = usual + (paid - usual * ended) / np.maximum(ended, RIPPLE)
         return (1 - chance) * running + chance * final, chance
-
-    @property
-    def reward_has_trend(self) -> bool:
-        """Whether a learned reward says anything of places far from the data."""
-        return "reward" in self._heads and any(block.kind == "linear" for block in self._heads["reward"].basis.blocks)
 
     def doubt(self, observation: Array, action: Array, next_observation: Array) -> Array | float:
         """The standard deviation of a reward with a trend, which can extrapolate wildly."""
@@ -126,8 +123,7 @@ class World:
 
     def _deviation(self, name: str, x: Array) -> Array:
         head = self._heads[name]
-        deviation: Array = np.sqrt(head.variance(x, head.basis.strictness)) * self._scales[name].deviation[name]
-        return deviation
+        return np.sqrt(head.variance(x, head.basis.strictness)) * self._scales[name].deviation[name]
 
     def _standard_mean(self, head: str, x: Array) -> Array:
         if head in self._heads:
@@ -146,7 +142,7 @@ class World:
             return
         residual = y - self._heads["dynamics"].mean(x)
         scales = self.moments.mean["inputs"], reciprocal(self.moments.deviation["inputs"])
-        basis = Basis(*scales, (Block("linear", causes),), {"log_weights": np.zeros(1)})
+        basis = Basis(*scales, (Linear(causes),), {"log_weights": np.zeros(1)})
         statistics = Statistics.of(basis, x, residual)
         correction = Posterior(basis, statistics, best_noise(statistics))
         error = (residual * residual).mean(0)

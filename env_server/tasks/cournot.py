@@ -8,9 +8,9 @@ from pydantic import Field
 
 from env_server.tasks.game import Game, one_each
 from ogmarl.arrays import Array
-from ogmarl.equilibrium import Equilibrium
+from ogmarl.contract.equilibrium import Equilibrium
+from ogmarl.contract.topology import Real, Section
 from ogmarl.tasks import RewardFunction, Task
-from ogmarl.topology.schema import Real, Section
 
 
 class Options(Section):
@@ -36,16 +36,16 @@ class Cournot(Game):
         return actions[:, 0].copy(), False
 
 
-def regrets(env: Cournot, team: Equilibrium) -> dict[str, float]:
+def regrets(env: Cournot, equilibrium: Equilibrium) -> dict[str, float]:
     """The best fixed quantity is half of what the others leave of the margin, on average."""
     names, start = env.possible_agents, np.zeros(len(env.possible_agents))
-    quantities = np.array([[joint[name].act(start).item() for name in names] for _, joint in team.support()])
+    quantities = np.array([[joint[name].act(start).item() for name in names] for _, joint in equilibrium.support()])
     result = {}
     for i, name in enumerate(names):
         own = quantities[:, i]
         left = env.options.margin(i) - quantities.sum(1) + own
-        best = np.clip(team.weights @ left / 2, 0, 1)
-        result[name] = float(team.weights @ (best * (left - best) - own * (left - own)))
+        best = np.clip(equilibrium.weights @ left / 2, 0, 1)
+        result[name] = float(equilibrium.weights @ (best * (left - best) - own * (left - own)))
     return result
 
 

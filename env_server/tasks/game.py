@@ -10,8 +10,8 @@ from pettingzoo import ParallelEnv
 from pydantic import AfterValidator, ValidationInfo, model_validator
 
 from ogmarl.arrays import Array, Arrays
+from ogmarl.contract.topology import Section, numbered
 from ogmarl.tasks import RewardFunction
-from ogmarl.topology.schema import Section, numbered
 
 
 @AfterValidator

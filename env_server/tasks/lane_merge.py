@@ -10,8 +10,8 @@ from gymnasium.spaces import Box
 
 from env_server.tasks.game import ForTwo, Game
 from ogmarl.arrays import Array
+from ogmarl.contract.replay import Scene, Scenery
 from ogmarl.errors import BadInput
-from ogmarl.replay import Scene, Scenery
 from ogmarl.tasks import Part, RewardFunction, Task, Term
 
 LANE = 4.0  # m wide. The fast lane is at y = 0, the goal lane at 4, and the ramp at 8.

@@ -5,8 +5,8 @@ from gymnasium.spaces import Box
 
 from env_server.tasks.game import ForTwo, Game
 from ogmarl.arrays import Array
-from ogmarl.equilibrium import Equilibrium
-from ogmarl.policy import Policy
+from ogmarl.contract.equilibrium import Equilibrium
+from ogmarl.contract.policy import Policy
 from ogmarl.tasks import RewardFunction, Task
 
 DECAY, GAINS, TARGETS, COSTS = 0.9, (0.5, 0.3), (1.0, -0.5), (2.0, 1.0)
@@ -55,10 +55,10 @@ def values(env: LinearQuadratic, policies: list[Policy]) -> Array:
     return total
 
 
-def regrets(env: LinearQuadratic, team: Equilibrium) -> dict[str, float]:
+def regrets(env: LinearQuadratic, equilibrium: Equilibrium) -> dict[str, float]:
     """The best response is told the other's draw, so for a mixture this is an upper bound."""
     total = np.zeros(2)
-    for weight, joint in team.support():
+    for weight, joint in equilibrium.support():
         policies = [joint[name] for name in env.possible_agents]
         total += weight * (np.array([best_value(i, policies[1 - i]) for i in range(2)]) - values(env, policies))
     return dict(zip(env.possible_agents, total.tolist(), strict=True))

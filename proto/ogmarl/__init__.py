@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ogmarl.saved import load_policy
+    from ogmarl.usercode.filters import load_policy
 
 __all__ = ["load_policy"]
 
@@ -11,7 +11,7 @@ __all__ = ["load_policy"]
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that `--help` does not wait for NumPy.
     if name == "load_policy":
-        from ogmarl.saved import load_policy
+        from ogmarl.usercode.filters import load_policy
 
         return load_policy
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -14,8 +14,8 @@ def as_array(data: bytes) -> Array:
     return np.frombuffer(data, np.uint8)
 
 
-def nested(prefix: str, arrays: Arrays) -> Arrays:
-    return {f"{prefix}/{key}": value for key, value in arrays.items()}
+def nested(parts: dict[str, Arrays]) -> Arrays:
+    return {f"{prefix}/{key}": value for prefix, arrays in parts.items() for key, value in arrays.items()}
 
 
 def under(prefix: str, arrays: Arrays) -> Arrays:

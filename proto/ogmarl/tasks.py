@@ -2,18 +2,15 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cache
-from importlib.metadata import EntryPoint, entry_points
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
 from ogmarl.arrays import Array
-from ogmarl.equilibrium import Equilibrium
-from ogmarl.replay import Scene
-
-if TYPE_CHECKING:
-    from ogmarl.topology.schema import Topology
+from ogmarl.contract.entry_points import installed
+from ogmarl.contract.equilibrium import Equilibrium
+from ogmarl.contract.replay import Scene
+from ogmarl.contract.topology import Topology
 
 Part = Literal["observation", "action", "next_observation"]
 RewardFunction = Callable[[Any, Any, Any], Array]
@@ -53,16 +50,11 @@ class Task:
     scene: Callable[[Any], Scene] | None = None  # the environment as it now looks
 
 
-@cache  # since it reads every installed package
-def installed_tasks() -> dict[str, EntryPoint]:
-    return {point.name: point for point in entry_points(group="ogmarl.tasks")}
-
-
 def load_task(name: str) -> Task | None:
     """The built-in task of that name, if there is one."""
-    return installed_tasks()[name].load() if name in installed_tasks() else None
+    return installed("tasks")[name].load() if name in installed("tasks") else None
 
 
 def shipped_kernels(topology: Topology) -> Mapping[str, tuple[Term, ...]]:
     task = load_task(topology.env.id)
-    return (task.game_kernels if topology.is_game else task.kernels) if task else {}
+    return (task.game_kernels if topology.layout == "central" else task.kernels) if task else {}

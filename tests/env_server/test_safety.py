@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from agent.acting import Responder
-from agent.log import Log
-from env_server.environment import Environment
-from env_server.process import EnvServer
+from agent.data.log import Log
+from agent.data.responder import Responder
+from env_server.adapters.environment import Environment
+from env_server.process import ServerProcess
+from ogmarl.contract.names import ENV_SERVER, identity
 from ogmarl.errors import BadInput, Failure
-from ogmarl.launch import Launch
-from ogmarl.mqtt import action_topic, percept_topic
-from ogmarl.names import ENV_SERVER, identity
-from ogmarl.storage import Checkpoints
+from ogmarl.runtime.launch import Launch
+from ogmarl.runtime.mqtt import action_topic, percept_topic
+from ogmarl.runtime.storage import Checkpoints
 from ogmarl.v1 import control_pb2 as pb
 from tests.support import bodies
 from tests.support.bodies import HIGH, LOW, SAFE
@@ -55,7 +55,7 @@ class Scenario:
         return np.array([self.rng.choice([np.nan, np.inf, -1e9, *[self.policy.act(observation).item()] * 5])])
 
     async def run(self):
-        self.server = server = EnvServer(Launch(identity=ENV_SERVER, topology=self.topology, folder=FOLDER))
+        self.server = server = ServerProcess(Launch(identity=ENV_SERVER, topology=self.topology, folder=FOLDER))
         server.connection, server.checkpoints, server.session = self, Checkpoints(self.folder), SESSION
         await server.enter(pb.Settings(session=SESSION), self.folder, None)
         environment = server._instances[0]
@@ -81,11 +81,11 @@ class Scenario:
 
     async def collect(self):
         steps = self.advanced.steps + self.rng.randint(1, 10)
-        self.advanced = await EnvServer.Advance.__wrapped__(self.server, pb.Stretch(steps=steps, halt=steps))
+        self.advanced = await ServerProcess.Advance.__wrapped__(self.server, pb.Stretch(steps=steps, halt=steps))
 
     async def evaluate(self):
         policies = pb.Policies(policies=dict.fromkeys(self.names, self.policy.to_bytes()))
-        await EnvServer.Evaluate.__wrapped__(self.server, policies)
+        await ServerProcess.Evaluate.__wrapped__(self.server, policies)
 
     async def disturbed(self, work):
         work, first = asyncio.ensure_future(work), self.bodies[self.names[0]]
@@ -133,9 +133,9 @@ class Scenario:
 @pytest.mark.parametrize("period", [None, 0.004])
 @pytest.mark.parametrize("kind", ["Body", "World"])
 def test_no_action_is_non_finite_and_no_body_is_left_on_a_stale_command(kind, period, tmp_path, monkeypatch):
-    monkeypatch.setattr("env_server.stepper.PATIENCE_SECONDS", 0.01)
-    monkeypatch.setattr("env_server.exchange.REPEAT_SECONDS", 0.005)
-    monkeypatch.setattr("env_server.evaluation.PAUSE_SECONDS", 0.002)
+    monkeypatch.setattr("env_server.stepping.stepper.PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr("env_server.stepping.link.REPEAT_SECONDS", 0.005)
+    monkeypatch.setattr("env_server.stepping.evaluation.PAUSE_SECONDS", 0.002)
     for seed in range(25):
         asyncio.run(Scenario(seed, kind, period, tmp_path / str(seed)).run())
 

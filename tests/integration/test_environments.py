@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.learning import score
 from ogmarl import load_policy
-from ogmarl.names import slug
+from ogmarl.contract.names import slug
 from tests.support import lab
 
 LEARNED = {"points": 16}

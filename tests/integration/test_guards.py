@@ -9,13 +9,14 @@ import aiomqtt
 import grpc
 import pytest
 
-from ogmarl import limits, rpc
-from ogmarl.credentials import Bundle
+from ogmarl import limits
+from ogmarl.runtime import rpc
+from ogmarl.runtime.credentials import Bundle
 from ogmarl.v1 import control_pb2 as pb
 from ogmarl.v1.control_pb2_grpc import AgentStub, MemberStub
 from ogmarl.v1.gossip_pb2 import Receipt
 from ogmarl.v1.gossip_pb2_grpc import GossipStub
-from orchestrator.certs import Authority
+from orchestrator.launch.certs import Authority
 from tests.support.apart import Apart
 from tests.support.commands import Commands, wait_until
 

@@ -10,7 +10,11 @@ import psutil
 import pytest
 
 from benchmarks.learning import score
-from tests.support.commands import BIN, free_port, is_gone, wait_until
+from ogmarl.contract.topology import Topology
+from ogmarl.errors import BadInput
+from ogmarl.runtime.concurrency import Worker
+from orchestrator.loop import runs
+from tests.support.commands import BIN, TINY, free_port, is_gone, wait_until
 
 
 def test_five_agents_learn_the_papers_task_beside_a_users_own_modules(commands):
@@ -142,3 +146,12 @@ def test_too_few_rounds_pool_only_what_they_reach(commands, rounds, pooled):
     (row,) = commands.metrics()
     assert list(row["pooled"].values()) == pooled
     assert bool(row["gossip_bytes"]) == bool(rounds)
+
+
+def test_the_loop_runs_from_a_topology_and_a_folder_on_any_thread(commands):
+    topology = Topology.model_validate(TINY | {"env": "lab:Meeting", "agents": 2, "model": {"points": 4}, "steps": 10})
+    project = commands.with_environments().folder
+    run = Worker().submit(lambda: runs.run(topology, project / "run", project)).result(300)
+    assert (run.manifest.finished, run.metrics()[-1]["logged"]) == (True, {"007": 10, "b": 10})
+    with pytest.raises(BadInput, match=r"^the topology: env: .*has no 'absent'"):
+        runs.run(Topology(env="lab:absent", agents=1, graph="path"), project / "other", project)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from agent.transitions import Transitions
-from ogmarl.spaces import Spaces
+from agent.data.transitions import Transitions
+from ogmarl.contract.spaces import Spaces
 from ogmarl.v1.control_pb2 import Settings
 from tests.support.commands import free_port
 from tests.support.teams import assert_exact

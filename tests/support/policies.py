@@ -1,7 +1,7 @@
 import numpy as np
 
-from ogmarl.policy import Encoder, Policy
-from ogmarl.spaces import Leaf, Space, Spaces
+from ogmarl.contract.policy import Encoder, Policy
+from ogmarl.contract.spaces import Leaf, Space, Spaces
 from tests.support.teams import box
 
 NESTED = Spaces(

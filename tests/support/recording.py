@@ -9,13 +9,13 @@ from pathlib import Path
 import cloudpickle
 
 from agent.cli import app
-from agent.gossip import Exchange
+from agent.gossip.exchange import Exchange
+from agent.gossip.neighbours import Neighbours
 from agent.model.world import World
-from agent.neighbours import Neighbours
 from agent.process import AgentProcess
-from ogmarl import rpc
 from ogmarl.errors import BadPeer
-from ogmarl.mqtt import Seals
+from ogmarl.runtime import rpc
+from ogmarl.runtime.mqtt import Seals
 
 NAME = sys.argv[sys.argv.index("--name") + 1]
 

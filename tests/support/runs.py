@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from ogmarl.replay import Replay, Scenery
+from ogmarl.contract.meetings import Assignment
+from ogmarl.contract.replay import Replay, Scenery
 from ogmarl.v1 import control_pb2 as pb
-from orchestrator.consensus import Assignment
-from orchestrator.metrics import Totals
-from orchestrator.runfolder import RunFolder
+from orchestrator.results.metrics import Totals
+from orchestrator.results.runfolder import RunFolder
 from tests.support.teams import topology_of
 
 HOSTILE = ["<script>throw 1</script>", '=cmd|"x"&]]>', "../α\x07"]

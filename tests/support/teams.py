@@ -5,19 +5,19 @@ import typing
 
 import numpy as np
 
-from agent.gossip import Gossiper, GossipTeam
-from agent.gp.posterior import Posterior
-from agent.gp.statistics import Statistics
+from agent.data.transitions import Transitions
+from agent.gossip.exchange import Gossiper, GossipTeam
+from agent.model.gp.posterior import Posterior
+from agent.model.gp.statistics import Statistics
 from agent.model.heads import DEFAULT_KERNELS, training_set
 from agent.model.kernel import Kernel
 from agent.model.pool import Pool
-from agent.transitions import Transitions
-from ogmarl.concurrency import Worker, all_or_nothing
-from ogmarl.graph import Network
-from ogmarl.names import derive_rng
-from ogmarl.spaces import Leaf, Space, Spaces
-from ogmarl.topology.schema import Section, Topology
-from orchestrator.consensus import assign
+from ogmarl.contract.graph import Network
+from ogmarl.contract.meetings import assign
+from ogmarl.contract.names import derive_rng
+from ogmarl.contract.spaces import Leaf, Space, Spaces
+from ogmarl.contract.topology import Section, Topology
+from ogmarl.runtime.concurrency import Worker, all_or_nothing
 
 
 def topology_of(agents=5, graph="cycle", **keys):

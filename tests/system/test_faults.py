@@ -127,7 +127,7 @@ def test_a_stalled_broker_costs_no_step_on_a_clock(commands):
     commands.with_environments().topology(env=env, agents=2, steps=450, cycle=450, model={"points": 8}, evaluate={})
     run = commands.start("orchestrator", "run", "topology.yaml", "--out", "run")
     commands.reach(5)
-    (broker,) = [child for child in run.children(recursive=True) if "broker" in str(child.open_files())]
+    (broker,) = [child for child in run.children(recursive=True) if "broker.log" in str(child.open_files())]
     broker.suspend()
     commands.reach(commands.status()["steps"] + 300)
     broker.resume()

@@ -2,9 +2,9 @@
 
 from env_server.tasks.goal_collection.optimum import optimum
 from env_server.tasks.goal_collection.world import EDGE, GOAL_RADIUS, GOALS, VALUES, GoalCollection, Options
-from ogmarl.replay import Scene, Scenery
+from ogmarl.contract.replay import Scene, Scenery
+from ogmarl.contract.topology import Invalid, Topology
 from ogmarl.tasks import RewardFunction, Task, Term
-from ogmarl.topology.schema import Invalid, Topology
 
 SCENERY = Scenery(
     corners=((-EDGE, -EDGE), (EDGE, EDGE)),

@@ -8,9 +8,9 @@ from pydantic import Field
 
 from env_server.tasks.game import Game, one_each
 from ogmarl.arrays import Array
-from ogmarl.names import derive_rng, derive_seed
+from ogmarl.contract.names import derive_rng, derive_seed
+from ogmarl.contract.topology import Real, Section, Whole
 from ogmarl.tasks import RewardFunction
-from ogmarl.topology.schema import Real, Section, Whole
 
 EDGE = 10.0
 START_RADIUS = 6.0

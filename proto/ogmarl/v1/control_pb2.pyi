@@ -449,7 +449,7 @@ class Farewell(_message.Message):
 Global___Farewell: _TypeAlias = Farewell  # noqa: Y015
 
 @_typing.final
-class Schedule(_message.Message):
+class PlanPart(_message.Message):
     """One agent's part in a gossip plan. In each round it sends its vector x, then sets
     x ← own · x + previous · (x of the round before) + Σ weight · (a neighbour's x).
     """
@@ -515,13 +515,13 @@ class Schedule(_message.Message):
     length: _builtins.int
     """of the whole plan"""
     @_builtins.property
-    def rounds(self) -> _containers.RepeatedCompositeFieldContainer[Global___Schedule.Round]:
+    def rounds(self) -> _containers.RepeatedCompositeFieldContainer[Global___PlanPart.Round]:
         """those in which the agent has anything to do"""
 
     def __init__(
         self,
         *,
-        rounds: _abc.Iterable[Global___Schedule.Round] | None = ...,
+        rounds: _abc.Iterable[Global___PlanPart.Round] | None = ...,
         scale: _builtins.float = ...,
         length: _builtins.int = ...,
     ) -> None: ...
@@ -531,7 +531,7 @@ class Schedule(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Schedule: _TypeAlias = Schedule  # noqa: Y015
+Global___PlanPart: _TypeAlias = PlanPart  # noqa: Y015
 
 @_typing.final
 class Meeting(_message.Message):
@@ -546,6 +546,7 @@ class Meeting(_message.Message):
     SPREAD_FIELD_NUMBER: _builtins.int
     LEADS_FIELD_NUMBER: _builtins.int
     COMING_FIELD_NUMBER: _builtins.int
+    QUERY_FIELD_NUMBER: _builtins.int
     attempt: _builtins.str
     steps: _builtins.int
     leads: _builtins.bool
@@ -553,31 +554,36 @@ class Meeting(_message.Message):
     coming: _builtins.int
     """steps until the next fit"""
     @_builtins.property
-    def total(self) -> Global___Schedule:
+    def total(self) -> Global___PlanPart:
         """by the topology's method"""
 
     @_builtins.property
-    def gather(self) -> Global___Schedule:
+    def gather(self) -> Global___PlanPart:
         """up the spanning tree"""
 
     @_builtins.property
-    def spread(self) -> Global___Schedule:
+    def spread(self) -> Global___PlanPart:
         """down it"""
+
+    @_builtins.property
+    def query(self) -> Global___Query:
+        """under h-marl, what to improve on"""
 
     def __init__(
         self,
         *,
         attempt: _builtins.str = ...,
         steps: _builtins.int = ...,
-        total: Global___Schedule | None = ...,
-        gather: Global___Schedule | None = ...,
-        spread: Global___Schedule | None = ...,
+        total: Global___PlanPart | None = ...,
+        gather: Global___PlanPart | None = ...,
+        spread: Global___PlanPart | None = ...,
         leads: _builtins.bool = ...,
         coming: _builtins.int = ...,
+        query: Global___Query | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["gather", b"gather", "spread", b"spread", "total", b"total"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["gather", b"gather", "query", b"query", "spread", b"spread", "total", b"total"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "coming", b"coming", "gather", b"gather", "leads", b"leads", "spread", b"spread", "steps", b"steps", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "coming", b"coming", "gather", b"gather", "leads", b"leads", "query", b"query", "spread", b"spread", "steps", b"steps", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -691,9 +697,15 @@ class Improved(_message.Message):
     POLICY_FIELD_NUMBER: _builtins.int
     TRAFFIC_FIELD_NUMBER: _builtins.int
     UPDATES_FIELD_NUMBER: _builtins.int
+    PAYOFFS_FIELD_NUMBER: _builtins.int
+    TOLERANCE_FIELD_NUMBER: _builtins.int
     policy: _builtins.bytes
     updates: _builtins.int
     """of SAC, in this call"""
+    payoffs: _builtins.bytes
+    """little-endian float64, with an axis for each population"""
+    tolerance: _builtins.float
+    """a gain in those that is too small to matter to this agent"""
     @_builtins.property
     def traffic(self) -> Global___Traffic: ...
     def __init__(
@@ -702,64 +714,45 @@ class Improved(_message.Message):
         policy: _builtins.bytes = ...,
         traffic: Global___Traffic | None = ...,
         updates: _builtins.int = ...,
+        payoffs: _builtins.bytes = ...,
+        tolerance: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["traffic", b"traffic"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["policy", b"policy", "traffic", b"traffic", "updates", b"updates"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["payoffs", b"payoffs", "policy", b"policy", "tolerance", b"tolerance", "traffic", b"traffic", "updates", b"updates"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Improved: _TypeAlias = Improved  # noqa: Y015
 
 @_typing.final
-class Game(_message.Message):
+class Query(_message.Message):
+    """Asks for a best response to the others' part of an equilibrium."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
-    STEPS_FIELD_NUMBER: _builtins.int
     EQUILIBRIUM_FIELD_NUMBER: _builtins.int
     PATIENT_FIELD_NUMBER: _builtins.int
-    steps: _builtins.int
+    PAYOFFS_FIELD_NUMBER: _builtins.int
     equilibrium: _builtins.bytes
     patient: _builtins.bool
-    """a response is worth more training than usual"""
+    """the response is worth more training than usual"""
+    payoffs: _builtins.bool
+    """in its place, value every joint policy in the populations"""
     def __init__(
         self,
         *,
-        steps: _builtins.int = ...,
         equilibrium: _builtins.bytes = ...,
         patient: _builtins.bool = ...,
+        payoffs: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["equilibrium", b"equilibrium", "patient", b"patient", "steps", b"steps"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["equilibrium", b"equilibrium", "patient", b"patient", "payoffs", b"payoffs"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Game: _TypeAlias = Game  # noqa: Y015
-
-@_typing.final
-class Payoffs(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
-
-    TABLE_FIELD_NUMBER: _builtins.int
-    TOLERANCE_FIELD_NUMBER: _builtins.int
-    table: _builtins.bytes
-    """little-endian float64, with an axis for each population"""
-    tolerance: _builtins.float
-    """a gain that is too small to matter to this agent"""
-    def __init__(
-        self,
-        *,
-        table: _builtins.bytes = ...,
-        tolerance: _builtins.float = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["table", b"table", "tolerance", b"tolerance"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___Payoffs: _TypeAlias = Payoffs  # noqa: Y015
+Global___Query: _TypeAlias = Query  # noqa: Y015
 
 @_typing.final
 class Completions(_message.Message):

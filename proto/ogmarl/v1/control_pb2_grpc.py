@@ -297,19 +297,9 @@ class AgentStub:
                 request_serializer=ogmarl_dot_v1_dot_control__pb2.Meeting.SerializeToString,
                 response_deserializer=ogmarl_dot_v1_dot_control__pb2.Improved.FromString,
                 _registered_method=True)
-        self.Respond = channel.unary_unary(
-                '/ogmarl.v1.Agent/Respond',
-                request_serializer=ogmarl_dot_v1_dot_control__pb2.Game.SerializeToString,
-                response_deserializer=ogmarl_dot_v1_dot_control__pb2.Improved.FromString,
-                _registered_method=True)
-        self.Value = channel.unary_unary(
-                '/ogmarl.v1.Agent/Value',
-                request_serializer=ogmarl_dot_v1_dot_control__pb2.Game.SerializeToString,
-                response_deserializer=ogmarl_dot_v1_dot_control__pb2.Payoffs.FromString,
-                _registered_method=True)
         self.Adopt = channel.unary_unary(
                 '/ogmarl.v1.Agent/Adopt',
-                request_serializer=ogmarl_dot_v1_dot_control__pb2.Game.SerializeToString,
+                request_serializer=ogmarl_dot_v1_dot_control__pb2.Policies.SerializeToString,
                 response_deserializer=ogmarl_dot_v1_dot_control__pb2.Empty.FromString,
                 _registered_method=True)
 
@@ -337,23 +327,8 @@ class AgentServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def Respond(self, request, context):
-        """Under h-marl, in place of Improve.
-        a best response to the others' part of the equilibrium
-        """
-        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
-        context.set_details('Method not implemented!')
-        raise NotImplementedError('Method not implemented!')
-
-    def Value(self, request, context):
-        """of every joint policy in the populations
-        """
-        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
-        context.set_details('Method not implemented!')
-        raise NotImplementedError('Method not implemented!')
-
     def Adopt(self, request, context):
-        """play it from the next episode on
+        """play this equilibrium from the next episode on
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -377,19 +352,9 @@ def add_AgentServicer_to_server(servicer, server):
                     request_deserializer=ogmarl_dot_v1_dot_control__pb2.Meeting.FromString,
                     response_serializer=ogmarl_dot_v1_dot_control__pb2.Improved.SerializeToString,
             ),
-            'Respond': grpc.unary_unary_rpc_method_handler(
-                    servicer.Respond,
-                    request_deserializer=ogmarl_dot_v1_dot_control__pb2.Game.FromString,
-                    response_serializer=ogmarl_dot_v1_dot_control__pb2.Improved.SerializeToString,
-            ),
-            'Value': grpc.unary_unary_rpc_method_handler(
-                    servicer.Value,
-                    request_deserializer=ogmarl_dot_v1_dot_control__pb2.Game.FromString,
-                    response_serializer=ogmarl_dot_v1_dot_control__pb2.Payoffs.SerializeToString,
-            ),
             'Adopt': grpc.unary_unary_rpc_method_handler(
                     servicer.Adopt,
-                    request_deserializer=ogmarl_dot_v1_dot_control__pb2.Game.FromString,
+                    request_deserializer=ogmarl_dot_v1_dot_control__pb2.Policies.FromString,
                     response_serializer=ogmarl_dot_v1_dot_control__pb2.Empty.SerializeToString,
             ),
     }
@@ -485,60 +450,6 @@ class Agent:
             _registered_method=True)
 
     @staticmethod
-    def Respond(request,
-            target,
-            options=(),
-            channel_credentials=None,
-            call_credentials=None,
-            insecure=False,
-            compression=None,
-            wait_for_ready=None,
-            timeout=None,
-            metadata=None):
-        return grpc.experimental.unary_unary(
-            request,
-            target,
-            '/ogmarl.v1.Agent/Respond',
-            ogmarl_dot_v1_dot_control__pb2.Game.SerializeToString,
-            ogmarl_dot_v1_dot_control__pb2.Improved.FromString,
-            options,
-            channel_credentials,
-            insecure,
-            call_credentials,
-            compression,
-            wait_for_ready,
-            timeout,
-            metadata,
-            _registered_method=True)
-
-    @staticmethod
-    def Value(request,
-            target,
-            options=(),
-            channel_credentials=None,
-            call_credentials=None,
-            insecure=False,
-            compression=None,
-            wait_for_ready=None,
-            timeout=None,
-            metadata=None):
-        return grpc.experimental.unary_unary(
-            request,
-            target,
-            '/ogmarl.v1.Agent/Value',
-            ogmarl_dot_v1_dot_control__pb2.Game.SerializeToString,
-            ogmarl_dot_v1_dot_control__pb2.Payoffs.FromString,
-            options,
-            channel_credentials,
-            insecure,
-            call_credentials,
-            compression,
-            wait_for_ready,
-            timeout,
-            metadata,
-            _registered_method=True)
-
-    @staticmethod
     def Adopt(request,
             target,
             options=(),
@@ -553,7 +464,7 @@ class Agent:
             request,
             target,
             '/ogmarl.v1.Agent/Adopt',
-            ogmarl_dot_v1_dot_control__pb2.Game.SerializeToString,
+            ogmarl_dot_v1_dot_control__pb2.Policies.SerializeToString,
             ogmarl_dot_v1_dot_control__pb2.Empty.FromString,
             options,
             channel_credentials,

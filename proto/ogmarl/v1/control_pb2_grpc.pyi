@@ -103,14 +103,8 @@ class AgentStub:
     Fit: _grpc.UnaryUnaryMultiCallable[_control_pb2.Meeting, _control_pb2.FitReport]
     Improve: _grpc.UnaryUnaryMultiCallable[_control_pb2.Meeting, _control_pb2.Improved]
     """with no attempt, only fetches the policy"""
-    Respond: _grpc.UnaryUnaryMultiCallable[_control_pb2.Game, _control_pb2.Improved]
-    """Under h-marl, in place of Improve.
-    a best response to the others' part of the equilibrium
-    """
-    Value: _grpc.UnaryUnaryMultiCallable[_control_pb2.Game, _control_pb2.Payoffs]
-    """of every joint policy in the populations"""
-    Adopt: _grpc.UnaryUnaryMultiCallable[_control_pb2.Game, _control_pb2.Empty]
-    """play it from the next episode on"""
+    Adopt: _grpc.UnaryUnaryMultiCallable[_control_pb2.Policies, _control_pb2.Empty]
+    """play this equilibrium from the next episode on"""
 
 @_typing.type_check_only
 class AgentAsyncStub(AgentStub):
@@ -120,14 +114,8 @@ class AgentAsyncStub(AgentStub):
     Fit: _aio.UnaryUnaryMultiCallable[_control_pb2.Meeting, _control_pb2.FitReport]  # type: ignore[assignment]
     Improve: _aio.UnaryUnaryMultiCallable[_control_pb2.Meeting, _control_pb2.Improved]  # type: ignore[assignment]
     """with no attempt, only fetches the policy"""
-    Respond: _aio.UnaryUnaryMultiCallable[_control_pb2.Game, _control_pb2.Improved]  # type: ignore[assignment]
-    """Under h-marl, in place of Improve.
-    a best response to the others' part of the equilibrium
-    """
-    Value: _aio.UnaryUnaryMultiCallable[_control_pb2.Game, _control_pb2.Payoffs]  # type: ignore[assignment]
-    """of every joint policy in the populations"""
-    Adopt: _aio.UnaryUnaryMultiCallable[_control_pb2.Game, _control_pb2.Empty]  # type: ignore[assignment]
-    """play it from the next episode on"""
+    Adopt: _aio.UnaryUnaryMultiCallable[_control_pb2.Policies, _control_pb2.Empty]  # type: ignore[assignment]
+    """play this equilibrium from the next episode on"""
 
 class AgentServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
@@ -154,30 +142,12 @@ class AgentServicer(metaclass=_abc_1.ABCMeta):
         """with no attempt, only fetches the policy"""
 
     @_abc_1.abstractmethod
-    def Respond(
-        self,
-        request: _control_pb2.Game,
-        context: _ServicerContext,
-    ) -> _typing.Union[_control_pb2.Improved, _abc.Awaitable[_control_pb2.Improved]]:
-        """Under h-marl, in place of Improve.
-        a best response to the others' part of the equilibrium
-        """
-
-    @_abc_1.abstractmethod
-    def Value(
-        self,
-        request: _control_pb2.Game,
-        context: _ServicerContext,
-    ) -> _typing.Union[_control_pb2.Payoffs, _abc.Awaitable[_control_pb2.Payoffs]]:
-        """of every joint policy in the populations"""
-
-    @_abc_1.abstractmethod
     def Adopt(
         self,
-        request: _control_pb2.Game,
+        request: _control_pb2.Policies,
         context: _ServicerContext,
     ) -> _typing.Union[_control_pb2.Empty, _abc.Awaitable[_control_pb2.Empty]]:
-        """play it from the next episode on"""
+        """play this equilibrium from the next episode on"""
 
 def add_AgentServicer_to_server(servicer: AgentServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
 

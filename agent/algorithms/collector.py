@@ -1,0 +1,59 @@
+"""An agent with policies of its own: one is saved, and one of them, or chance, collects."""
+
+from abc import ABC, abstractmethod
+from copy import deepcopy
+
+import numpy as np
+
+from agent.algorithms.learner import Learner
+from agent.control.trainer import Trainer
+from agent.data.transitions import Transitions
+from agent.gossip.team import Team
+from agent.model.world import World
+from agent.rollout.experience import Experience
+from ogmarl.arrays import Array, Arrays
+from ogmarl.contract.policy import Policy
+from ogmarl.v1 import control_pb2 as pb
+
+RANDOM, EXPLORER, EXPLOITER = ACTORS = "random", "explorer", "exploiter"
+
+
+class Collector(Learner, ABC):
+    roles = EXPLORER, EXPLOITER
+    _actor = RANDOM
+    _acting: Trainer | None = None  # a copy of the actor, which another thread can use during training
+
+    @property
+    def policy(self) -> Policy | None:
+        """The one that is evaluated and saved."""
+        return self._trainers[EXPLOITER].policy if EXPLOITER in self._trainers else None
+
+    def act(self, observation: Array, step: int, episode: int) -> Array:
+        return self._acting.sample(observation, self._rng("act", step)) if self._acting else self._wander(step)
+
+    def improve(self, team: Team, meeting: pb.Meeting) -> pb.Improved:
+        experience = None
+        if meeting.attempt and self._fitted:
+            experience = self._train(team, *self._fitted, meeting.steps, meeting.coming)
+            self._improved = meeting.steps, self._fitted[0].moments.count
+            self._acting = deepcopy(self._trainers.get(self._actor))
+        policy = self.policy.to_bytes() if self.policy else b""
+        return pb.Improved(policy=policy, updates=experience.updates if experience else 0)
+
+    def adopt(self, equilibrium: bytes) -> None:
+        """It plays none."""
+
+    def snapshot(self) -> Arrays:
+        return super().snapshot() | {"actor": np.array(ACTORS.index(self._actor))}
+
+    def restore(self, arrays: Arrays) -> None:
+        super().restore(arrays)
+        self._actor = ACTORS[int(arrays["actor"])]
+        self._acting = deepcopy(self._trainers.get(self._actor))
+
+    def _is_news(self, world: World, steps: int) -> bool:
+        return bool(world.moments.count) and self._improved != (steps, world.moments.count)
+
+    @abstractmethod
+    def _train(self, team: Team, world: World, own: Transitions, steps: int, coming: int) -> Experience | None:
+        """On the latest fit, before `coming` more steps."""

@@ -1,0 +1,1 @@
+"""Training and choosing policies: SAC, the warm-up, and agreement among teammates."""

@@ -1,0 +1,1 @@
+"""An agent's own transitions, and how they reach its log."""

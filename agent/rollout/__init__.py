@@ -1,0 +1,1 @@
+"""Experience for policies: rollouts in a world model, and draws from the log."""

@@ -1,0 +1,1 @@
+"""Users' environments behind flat arrays and one gate for actions."""

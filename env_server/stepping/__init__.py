@@ -1,0 +1,1 @@
+"""Taking real steps: the barrier, the clock, episodes and evaluation."""

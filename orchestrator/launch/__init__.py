@@ -1,0 +1,1 @@
+"""Starting processes: hosts, brokers, certificates and Slurm."""

@@ -1,0 +1,1 @@
+"""The phases of a run, their schedule, and resuming them."""

@@ -1,0 +1,1 @@
+"""Run folders, and what is made of them: metrics, reports, exports and sweeps."""

@@ -1,0 +1,69 @@
+"""Means over seeds with their intervals, and regret."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from orchestrator.results.report.runs import Arm, Run
+
+Row = dict[str, Any]
+
+
+class Estimate(NamedTuple):
+    mean: float
+    margin: float  # half of the mean's 95% interval, by Student's t; 0 for a single value
+
+    @classmethod
+    def of(cls, values: Sequence[float]) -> Estimate:
+        count = len(values)
+        margin = stdtrit(count - 1, 0.975) * np.std(values, ddof=1) / math.sqrt(count) if count > 1 else 0
+        return cls(math.fsum(values) / count, float(margin))
+
+    def __str__(self) -> str:
+        """With as many digits as the margin leaves meaningful."""
+        if self.margin <= 1e-6 * abs(self.mean):
+            return number(self.mean)
+        digits = 2 + max(0, math.floor(math.log10(abs(self.mean) or self.margin)) - math.floor(math.log10(self.margin)))
+        return f"{number(self.mean, digits)} ± {number(self.margin, 2)}"
+
+
+def number(value: float, digits: int = 4) -> str:
+    return f"{value:,.0f}" if 10**digits <= abs(round(value)) < 1e9 else f"{value:.{digits}g}"
+
+
+def curve(arm: Arm, value: Callable[[Row], float | None]) -> dict[float, Estimate]:
+    """By real steps, over the runs that have a value there."""
+    values: dict[float, list[float]] = {}
+    for row in (row for run in arm.runs for row in run.rows):
+        if (found := value(row)) is not None and math.isfinite(found):
+            values.setdefault(row["steps"], []).append(found)
+    return {steps: Estimate.of(values[steps]) for steps in sorted(values)}
+
+
+def add_regret(runs: Sequence[Run]) -> None:
+    """Gives each row the sum, over the episodes since the first row, of what the policies last evaluated fell short.
+
+    That is of their best responses, if the task knows those. Or else a team's is of the task's optimum, or failing
+    that, of the highest return of that task in any of the runs.
+    """
+    highest: dict[str, float] = {}
+    for run in runs:
+        highest[run.task] = max([highest.get(run.task, -math.inf), *(row["eval_return"] for row in run.evaluated)])
+    for run in runs:
+        total, rows = 0.0, run.evaluated
+        for before, row in zip(rows[:1] + rows, rows, strict=False):
+            if "agent_regrets" in before:
+                short = sum(before["agent_regrets"].values())
+            elif "equilibrium_gap" in before:
+                continue
+            else:
+                best = highest[run.task] if row["optimal_return"] is None else row["optimal_return"]
+                short = best - before["eval_return"]
+            row["regret"] = total = total + short * (row["steps"] - before["steps"]) / before["episode_steps"]
+
+
+def share_of_optimum(row: Row) -> float | None:
+    return 100 * row["eval_return"] / row["optimal_return"] if row.get("optimal_return") else None

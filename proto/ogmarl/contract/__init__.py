@@ -1,0 +1,1 @@
+"""What the programs agree on: the topology, spaces, graphs, gossip plans and saved policies."""

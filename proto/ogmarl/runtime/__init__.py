@@ -1,0 +1,1 @@
+"""How any process lives: its command, gRPC, MQTT, credentials, storage and membership."""

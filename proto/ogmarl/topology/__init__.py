@@ -1,1 +1,0 @@
-"""The topology file: its schema, and how it is read."""

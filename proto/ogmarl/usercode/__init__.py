@@ -1,0 +1,1 @@
+"""Loading and checking what users supply: topology files, code and logs."""
