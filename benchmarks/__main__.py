@@ -13,10 +13,11 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from benchmarks import commands, games, hardware, learning, peers, scale
+from benchmarks import commands, games, hardware, learning, peers, scale, suite
 from benchmarks.trial import Trial
 
 GROUPS = {each.__name__.split(".")[1]: each.CASES for each in (learning, games, hardware, commands, scale, peers)}
+GROUPS |= {"suite": suite.CASES, "set-aside": suite.SET_ASIDE}
 CASES = {name: case for group in GROUPS.values() for name, case in group.items()}
 
 
