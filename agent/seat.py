@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from ogmarl.arrays import Array
 from ogmarl.contract.policy import Filter
 from ogmarl.contract.spaces import Spaces
 from ogmarl.contract.topology import Topology
@@ -16,3 +17,7 @@ class Seat:
     spaces: Mapping[str, Spaces]  # of the whole team
     rewards: Mapping[str, RewardFunction]
     filter: Filter = Filter()  # noqa: RUF009
+
+    @property
+    def safe_action(self) -> Array:
+        return self.spaces[self.name].within_bounds(self.topology.safe_actions[self.name])

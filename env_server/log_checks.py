@@ -24,10 +24,11 @@ class Sample:
     rows: Sequence[int] = ()  # of the file
 
     @classmethod
-    def of(cls, path: Path, log: Arrays) -> Sample:
-        rows = np.random.default_rng(0).permutation(len(log["actions"]))[:ROWS]
-        before, actions, after = (log[name][rows] for name in ("observations", "actions", "next_observations"))
-        return cls(str(path), before, actions, after, rows.tolist())
+    def of(cls, name: str, log: Arrays) -> Sample:
+        is_finite = np.isfinite(log["next_observations"] - log["observations"]).all(1)
+        rows = np.random.default_rng(0).permutation(np.flatnonzero(is_finite))[:ROWS]
+        before, actions, after = (log[key][rows] for key in ("observations", "actions", "next_observations"))
+        return cls(name, before, actions, after, rows.tolist())
 
     def inputs(self, scale: Array | float = 1.0) -> Array:
         return np.column_stack([self.before / scale, self.actions, np.ones(len(self.actions))])

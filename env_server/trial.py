@@ -33,7 +33,10 @@ def _try_a_step(launch: Launch, environment: Environment, action_filter: Filter)
     outcomes = environment.step(actions)
     rewards = known_rewards(launch.topology, launch.folder, environment.spaces)
     for name, outcome in outcomes.items():
-        rows = [np.tile(row, (7, 1)) for row in (before[name], actions[name], outcome.next_observation)]
+        rows = [
+            np.tile(np.where(np.isfinite(row), row, 0), (7, 1))
+            for row in (before[name], actions[name], outcome.next_observation)
+        ]
         action_filter(environment.spaces[name], *rows[:2])
         if rewards:
             rewards[name](*rows)
@@ -54,7 +57,8 @@ def _random_steps(topology: Topology, environment: Environment) -> dict[str, Sam
     for name in filter(rows.get, rows):
         size = environment.spaces[name].observation.size
         before, taken, after = np.split(np.array(rows[name]), [size, -size], 1)
-        samples[name] = Sample("the environment", before, taken, after)
+        log = {"observations": before, "actions": taken, "next_observations": after}
+        samples[name] = Sample.of("the environment", log)
     return samples
 
 
@@ -84,7 +88,7 @@ def _check_data(launch: Launch, spaces: dict[str, Spaces], samples: dict[str, Sa
         log = read_data(path, logged[i])
         if topology.layout != "central":  # or all agents log the same steps
             copies.check(topology.names[i], path, log)
-        logs[i] = Sample.of(path, log)
+        logs[i] = Sample.of(str(path), log)
         kinds[i] = topology.agents[i].group, logged[i] or (logs[i].before.shape[1], logs[i].actions.shape[1])
     for i, path in files.items():
         key[:] = "agents", i, "data"

@@ -7,10 +7,10 @@ import numpy as np
 
 from agent.algorithms.learner import Learner
 from agent.control.trainer import Trainer
+from agent.data.states import current_state
 from agent.data.transitions import Transitions
 from agent.gossip.team import Team
 from agent.model.world import World
-from agent.rollout.experience import Experience
 from ogmarl.arrays import Array, Arrays
 from ogmarl.contract.policy import Policy
 from ogmarl.v1 import control_pb2 as pb
@@ -28,17 +28,21 @@ class Collector(Learner, ABC):
         """The one that is evaluated and saved."""
         return self._trainers[EXPLOITER].policy if EXPLOITER in self._trainers else None
 
-    def act(self, observation: Array, step: int, episode: int) -> Array:
-        return self._acting.sample(observation, self._rng("act", step)) if self._acting else self._wander(step)
+    def act(self, observation: Array, step: int, episode: int, recent: Transitions) -> Array:
+        acting = self._acting
+        if (state := current_state(acting.view if acting else self._view, recent, observation)) is None:
+            return self._seat.safe_action
+        return acting.sample(state, self._rng("act", step)) if acting else self._wander(step)
 
     def improve(self, team: Team, meeting: pb.Meeting) -> pb.Improved:
-        experience = None
-        if meeting.attempt and self._fitted:
-            experience = self._train(team, *self._fitted, meeting.steps, meeting.coming)
-            self._improved = meeting.steps, self._fitted[0].moments.count
+        if meeting.together and self._fitted:
+            return pb.Improved(updates=self._train_together(team, *self._fitted, meeting.steps))
+        updates = 0
+        if meeting.attempt and self._fitted and self._is_news(world := self._fitted[0], meeting.steps):
+            updates = self._train_alone(*self._fitted, meeting.steps, meeting.coming)
+            self._improved = meeting.steps, world.moments.count
             self._acting = deepcopy(self._trainers.get(self._actor))
-        policy = self.policy.to_bytes() if self.policy else b""
-        return pb.Improved(policy=policy, updates=experience.updates if experience else 0)
+        return pb.Improved(policy=self.policy.to_bytes() if self.policy else b"", updates=updates)
 
     def adopt(self, equilibrium: bytes) -> None:
         """It plays none."""
@@ -54,6 +58,10 @@ class Collector(Learner, ABC):
     def _is_news(self, world: World, steps: int) -> bool:
         return bool(world.moments.count) and self._improved != (steps, world.moments.count)
 
+    def _train_together(self, team: Team, world: World, own: Transitions, steps: int) -> int:
+        """The part of a cycle's training that needs the team. Returns the number of updates."""
+        return 0
+
     @abstractmethod
-    def _train(self, team: Team, world: World, own: Transitions, steps: int, coming: int) -> Experience | None:
-        """On the latest fit, before `coming` more steps."""
+    def _train_alone(self, world: World, own: Transitions, steps: int, coming: int) -> int:
+        """The rest of it, before `coming` more steps."""

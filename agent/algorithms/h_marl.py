@@ -33,7 +33,9 @@ class HMarl(Learner):
     def __init__(self, seat: Seat) -> None:
         super().__init__(seat, Central)
 
-    def act(self, observation: Array, step: int, episode: int) -> Array:
+    def act(self, observation: Array, step: int, episode: int, recent: Transitions) -> Array:
+        if not np.isfinite(observation).all():
+            return self._seat.safe_action
         if not self._playing or self._playing[0] != episode:
             drawn = self.equilibrium.draw(derive_seed(self._topology.seed, "episode", episode))
             inputs = self._spaces.observation.size + sum(own.action.size for own in self._seat.spaces.values())
@@ -42,11 +44,11 @@ class HMarl(Learner):
             self._playing = episode, drawn[self._name]
         return self._playing[1].act(observation)
 
-    def fit(self, team: Team, own: Transitions, steps: int) -> FitReport:
-        self._game, self._values, own = None, {}, own.with_fixed_horizon()
-        report = super().fit(team, own, steps)
-        if self._fitted and len(own):
-            self._game = Hallucination(self._fitted[0], own, self._seat, steps)
+    def fit(self, team: Team, log: Transitions, steps: int) -> FitReport:
+        self._game, self._values = None, {}
+        report = super().fit(team, log.with_fixed_horizon(), steps)
+        if self._fitted and len(self._fitted[1]):
+            self._game = Hallucination(*self._fitted, self._seat, steps)
         return report
 
     def improve(self, team: Team, meeting: Meeting) -> Improved:

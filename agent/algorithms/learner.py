@@ -7,16 +7,18 @@ import numpy as np
 
 from agent.control.trainer import ROUND, Inputs, Trainer
 from agent.control.warm_up import wandering
+from agent.data.states import as_states
 from agent.data.transitions import Transitions
 from agent.gossip.team import Team
 from agent.model.layouts import Layout
-from agent.model.quality import assess
+from agent.model.quality import assess, summarised
 from agent.model.world import World
 from agent.rollout.experience import Experience
 from agent.rollout.simulation import Score, Simulation
 from agent.seat import Seat
 from ogmarl.arrays import Array, Arrays, nested, under
 from ogmarl.contract.names import derive_rng
+from ogmarl.contract.view import View
 from ogmarl.v1.control_pb2 import FitReport, Quality
 
 WARM_SHARE = 0.25
@@ -35,17 +37,29 @@ class Learner:
         self._fitted: tuple[World, Transitions] | None = None  # with the own data that it was fitted on
         self.fitted_at: int | None = None
         self._improved = 0, 0  # the step, and the size of the model, that the policies were last trained for
-        self._quality = Quality()
+        self._quality, self._logged = Quality(), 0  # and the rows of the log at the latest fit
+        self._view = View.plain(self._spaces, seat.safe_action)
 
-    def fit(self, team: Team, own: Transitions, steps: int) -> FitReport:
+    def fit(self, team: Team, log: Transitions, steps: int) -> FitReport:
+        assessed, fresh = None, np.arange(self._logged, len(log))
         if self._fitted and self.fitted_at != steps:
-            self._quality = assess(self._fitted[0], own[len(self._fitted[1]) :])
+            states, _, is_usable = as_states(self._view, log, fresh)
+            assessed, fresh = assess(self._fitted[0], states[is_usable]), fresh[is_usable]
         self._fitted = self.fitted_at = None  # its matrices make room for the new ones
-        world = self._layout.fit(team, own, lambda head: self._rng(head, steps))
-        self._fitted, self.fitted_at = (world, own), steps
-        self._primed |= not steps and world.moments.count > 0
+        world, own = self._fitted = self._layout.fit(team, log, lambda head: self._rng(head, steps))
+        self.fitted_at, self._logged, self._view = steps, len(log), world.view
+        if not steps:
+            self._primed, self._quality = world.moments.count > 0, summarised(assess(world, own, is_fitted=True))
+        elif assessed is not None:  # without what has only now been found to be a bad reading
+            self._quality = summarised(assessed, self._layout.is_usable[fresh])
         return FitReport(
-            quality=self._quality, pooled=world.moments.count, logged=len(own), difference=world.difference
+            quality=self._quality,
+            pooled=world.moments.count,
+            logged=len(log),
+            difference=world.difference,
+            bad_readings=self._layout.bad_readings,
+            memory=int(world.view.steps),
+            angles=world.view.angles.tolist(),
         )
 
     def snapshot(self) -> Arrays:
@@ -61,7 +75,7 @@ class Learner:
         """Take the policies of a snapshot, which may be another run's. Those of another size are left."""
         for role in self.roles:
             own = under(f"{SAVED_AS}/{role}", arrays)
-            if own and (trainer := Trainer.restored(self._spaces, self._topology, self.inputs, own)):
+            if own and (trainer := Trainer.restored(self._seat, self.inputs, own)):
                 self._trainers[role] = trainer
 
     def _may_warm_up(self, step: int, most: float = math.inf, share: float = WARM_SHARE) -> bool:
@@ -96,10 +110,12 @@ class Learner:
         return kept
 
     def _trainer(self, role: str, experience: Experience, steps: int, afresh: bool = False) -> Trainer:
-        """Also begun afresh if the observations have outgrown the scaling of its inputs."""
-        if afresh or role not in self._trainers or not self._trainers[role].covers(experience.box):
+        """Also begun afresh if the states have other columns, or have outgrown the scaling of its inputs."""
+        known = self._trainers.get(role)
+        if afresh or not (known and known.view.is_like(self._view) and known.covers(experience.box)):
             rng = self._rng(role, steps, afresh)
-            self._trainers[role] = Trainer(self._spaces, self._topology, self.inputs, experience.box, rng)
+            self._trainers[role] = Trainer(self._seat, self.inputs, self._view, experience.box, rng)
+        self._trainers[role].look_through(self._view)
         return self._trainers[role]
 
     def _rng(self, *purpose: str | int) -> np.random.Generator:

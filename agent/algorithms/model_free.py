@@ -2,7 +2,6 @@
 
 from agent.algorithms.collector import EXPLOITER, Collector
 from agent.data.transitions import Transitions
-from agent.gossip.team import Team
 from agent.model.layouts import ScalesOnly
 from agent.model.world import World
 from agent.rollout.experience import Experience
@@ -15,12 +14,10 @@ class ModelFree(Collector):
     def __init__(self, seat: Seat) -> None:
         super().__init__(seat, ScalesOnly)
 
-    def _train(self, team: Team, world: World, own: Transitions, steps: int, coming: int) -> Experience | None:
-        if not self._is_news(world, steps):
-            return None
+    def _train_alone(self, world: World, own: Transitions, steps: int, coming: int) -> int:
         experience = Experience(world.moments, own, self._topology.policy, self._rng("replay", steps))
         trainer = self._trainer(EXPLOITER, experience, steps)
         trainer.replay(experience, steps == self._topology.steps, self._fixed_rounds(steps))
         if not self._may_warm_up(steps, MOST_RANDOM_STEPS):
             self._actor = EXPLOITER
-        return experience
+        return experience.updates

@@ -4,8 +4,9 @@ from copy import deepcopy
 
 import numpy as np
 
-from agent.algorithms.collector import EXPLOITER, EXPLORER, RANDOM, Collector
-from agent.algorithms.learner import WARM_SHARE
+from agent.algorithms.collector import ACTORS, EXPLOITER, EXPLORER, RANDOM, Collector
+from agent.algorithms.learner import SAVED_AS, WARM_SHARE
+from agent.algorithms.sharing import copy_from, trainer_for
 from agent.control.coordination import adopted, share_policies
 from agent.control.refinement import refine
 from agent.control.trainer import Inputs
@@ -15,23 +16,32 @@ from agent.gossip.team import Team
 from agent.model.joint import JointWorld
 from agent.model.layouts import Joint, Local
 from agent.model.world import World
-from agent.rollout.experience import Experience
 from agent.rollout.imagination import Imagination
+from agent.rollout.simulation import Score
 from agent.seat import Seat
-from ogmarl.arrays import Array, Arrays
+from ogmarl.arrays import Array, Arrays, nested
+from ogmarl.v1.control_pb2 import FitReport
 
 WARM = 0.1  # random actions go on while the steps that they lead to are at least this novel
 LONG_WARM_SHARE = 0.75  # while a small space may still hide high rewards, and no trend points to them
 FADED = 0.05  # below this novelty the bonus changes nothing, and the exploiter collects
 BONUS = 2  # for a wholly novel step, in standard deviations of the reward
+ADAPTING = 2  # rounds without progress, after which a copied policy is left as it is
 
 
 class OgMarl(Collector):
     inputs = Inputs(waves=32)
     _route: tuple[int, Array] = 0, np.zeros(0)  # the first step of a planned warm-up, and its actions in [−1, 1]
 
+    _imagination: Imagination | None = None  # if it has trained with the team since the latest fit
+    _follows = False  # another agent's training
+
     def __init__(self, seat: Seat) -> None:
         super().__init__(seat, Joint if seat.topology.sees_state else Local)
+
+    def fit(self, team: Team, log: Transitions, steps: int) -> FitReport:
+        self._imagination = None
+        return super().fit(team, log, steps)
 
     def snapshot(self) -> Arrays:
         return super().snapshot() | {"first": np.array(self._route[0]), "route": self._route[1]}
@@ -44,16 +54,49 @@ class OgMarl(Collector):
         first, route = self._route
         return self._spaces.from_unit(route[step - first]) if 0 <= step - first < len(route) else super()._wander(step)
 
-    def _train(self, team: Team, world: World, own: Transitions, steps: int, coming: int) -> Experience | None:
+    def _train_together(self, team: Team, world: World, own: Transitions, steps: int) -> int:
         if isinstance(world, JointWorld):
-            imagination = self._train_together(team, world, own, steps)
+            self._imagination = self._coordinate(team, world, own, steps)
+        elif self._topology.policy.updates:  # which are for each agent's own policies
+            return 0
         else:
-            imagination = self._train_in_model(world, own, steps) if self._is_news(world, steps) else None
-        if coming and self._actor == RANDOM and self._topology.optimism.scale and imagination and imagination.is_small:
-            self._route = steps, plan_route(imagination, coming)
-        return imagination
+            return self._share(team, world, own, steps)
+        return self._imagination.updates if self._imagination else 0
 
-    def _train_together(self, team: Team, world: JointWorld, own: Transitions, steps: int) -> Imagination | None:
+    def _train_alone(self, world: World, own: Transitions, steps: int, coming: int) -> int:
+        imagination, self._imagination = self._imagination, None
+        if isinstance(world, JointWorld) and not imagination:
+            return 0
+        before, last = imagination.updates if imagination else 0, steps == self._topology.steps
+        if not (imagination or self._follows):
+            imagination = self._train_in_model(world, own, steps)
+        elif not imagination and last:  # to its own starts, and to its own correction of the dynamics
+            imagination = self._imagine(world, own, steps)
+            self._refine(self._trainers[EXPLOITER].exploit(imagination, last, 0, ADAPTING)[0], imagination)
+        if coming and self._actor == RANDOM and self._topology.optimism.scale:
+            imagination = imagination or self._imagine(world, own, steps)
+            self._route = (steps, plan_route(imagination, coming)) if imagination.is_small else self._route
+        return imagination.updates - before if imagination else 0
+
+    def _share(self, team: Team, world: World, own: Transitions, steps: int) -> int:
+        """Critics travel only in the last cycle, when each agent adapts the policy."""
+        trainer, arrays, updates = trainer_for(team, self._seat, world), {}, 0
+        if trainer == self._name:
+            if not self._imagination and self._is_news(world, steps):
+                updates = (imagination := self._train_in_model(world, own, steps)).updates
+                self._imagination = imagination
+            last = steps == self._topology.steps
+            roles = [role for role in self._trainers if role in (EXPLOITER, None if last else self._actor)]
+            arrays = nested({role: self._trainers[role].snapshot(to_train=last) for role in roles})
+            arrays["actor"] = np.array(ACTORS.index(self._actor))
+        arrays = copy_from(team, self._seat, trainer, arrays)
+        self._follows = trainer not in (None, self._name)
+        if self._follows and self._is_news(world, steps):
+            self._actor = ACTORS[int(arrays["actor"])]
+            self.inherit(nested({SAVED_AS: arrays}))
+        return updates
+
+    def _coordinate(self, team: Team, world: JointWorld, own: Transitions, steps: int) -> Imagination | None:
         names, before = self._topology.names, deepcopy(self._trainers.get(EXPLOITER))
         world.teammates = share_policies(team, names, self._name, self.policy, self._seat.filter)
         imagination = self._train_in_model(world, own, steps) if len(own) else None
@@ -66,17 +109,19 @@ class OgMarl(Collector):
             self._trainers[EXPLOITER] = trained
         return imagination
 
+    def _imagine(self, world: World, own: Transitions, steps: int) -> Imagination:
+        return Imagination(world, own, self._rng("imagine", steps), self._seat)
+
     def _train_in_model(self, world: World, own: Transitions, steps: int) -> Imagination:
-        imagination = Imagination(world, own, self._topology.policy, self._rng("imagine", steps), self._seat.filter)
+        imagination = self._imagine(world, own, steps)
         last, fixed = steps == self._topology.steps, self._fixed_rounds(steps)
         novelty, novelty_of_reward = imagination.novelty_anywhere()
         # Where no trend points to a high reward, a trained policy hardly notices a new one, and a fresh one does.
         searching = imagination.is_small and not world.reward_has_trend and novelty_of_reward > FADED
-        shifting = searching or (imagination.is_small and isinstance(world, JointWorld))  # teammates take high rewards
+        shifting = searching or (imagination.is_small and isinstance(world, JointWorld))  # teammates take goals
         kept = self._exploit(EXPLOITER, imagination, steps, last, lambda _: last and shifting)
-        exploiter = self._trainers[EXPLOITER]
-        if last and imagination.is_small and self._topology.model.reward != "learned" and not fixed:
-            exploiter.policy = refine(exploiter.policy, kept, imagination)  # a learned reward is too blurred for it
+        if last and not fixed:
+            self._refine(kept, imagination)
         warms = self._actor == RANDOM and self._may_warm_up(steps, share=LONG_WARM_SHARE if searching else WARM_SHARE)
         if not last and not (warms and imagination.novelty_of_wandering() > WARM):
             optimism = BONUS * self._topology.optimism.scale
@@ -84,3 +129,7 @@ class OgMarl(Collector):
             if self._actor == EXPLORER:
                 self._trainer(EXPLORER, imagination, steps, searching).explore(imagination, optimism, fixed)
         return imagination
+
+    def _refine(self, score: Score, imagination: Imagination) -> None:
+        if imagination.is_small and self._topology.model.reward != "learned":  # which is too blurred for it
+            self._trainers[EXPLOITER].policy = refine(self._trainers[EXPLOITER].policy, score, imagination)

@@ -12,10 +12,10 @@ from agent.model.moments import reciprocal
 from agent.rollout.experience import FEW_DIMENSIONS, Batch, Experience, crowding
 from agent.rollout.imagination import Imagination
 from agent.rollout.simulation import Score, Simulation
+from agent.seat import Seat
 from ogmarl.arrays import Array, Arrays, nested, under
 from ogmarl.contract.policy import Encoder, Filter, Policy
-from ogmarl.contract.spaces import Spaces
-from ogmarl.contract.topology import Topology
+from ogmarl.contract.view import View
 
 ROUND = 500  # updates on each fresh batch of experience
 MOST_ROUNDS = {False: 4, True: 24}  # by whether the cycle is the last
@@ -39,10 +39,10 @@ def _new_batches(experience: Experience) -> deque[Batch]:
 class Trainer:
     """Where a method takes `fixed`, that is a number of rounds to take in place of its own rule, or 0."""
 
-    def __init__(
-        self, spaces: Spaces, topology: Topology, inputs: Inputs, box: Array, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, seat: Seat, inputs: Inputs, view: View, box: Array, rng: np.random.Generator) -> None:
+        topology, self._spaces, self.view = seat.topology, seat.spaces[seat.name], view
         low, high = self._box = box.copy()
+        spaces = view.state_spaces(self._spaces)
         dimensions, settings = max(2, crowding(spaces, box) * FEW_DIMENSIONS), topology.policy
         reach = 1 if dimensions <= FEW_DIMENSIONS else 3
         # Waves give fine detail where imagination fills a small box. Elsewhere they would memorise the few states seen.
@@ -52,29 +52,38 @@ class Trainer:
         gain = 2 * reach * reciprocal(high - low) * np.where(spaces.focus, 1, TEAMMATES)
         self._encoder = Encoder((low + high) / 2, gain, frequencies * spaces.focus[:, None], phases)
         self._sac = Sac(self._encoder.size, spaces.action.size, settings.width, settings.tau, rng, inputs.hints)
-        self._spaces, self._settings, self._filter = spaces, settings, Filter(topology.action_filter or "")
+        self._settings, self._filter = settings, Filter(topology.action_filter or "")
         self._batch_size = max(min(settings.buffer or BUFFER, 16 * BUFFER) // KEPT_BATCHES, 2 * settings.batch)
         self._explored = np.array(False)
         self.policy = self._latest_policy()
 
     @classmethod
-    def restored(cls, spaces: Spaces, topology: Topology, inputs: Inputs, arrays: Arrays) -> Trainer | None:
-        """None if the topology's networks have other shapes."""
-        trainer = cls(spaces, topology, inputs, arrays["box"], np.random.default_rng(0))
-        if any(live.shape != arrays[key].shape for key, live in trainer._state().items()):
+    def restored(cls, seat: Seat, inputs: Inputs, arrays: Arrays) -> Trainer | None:
+        """None if the topology's networks have other shapes. What the arrays leave out begins afresh."""
+        saved = under("view", arrays)
+        view = View.from_arrays(saved) if saved else View.plain(seat.spaces[seat.name])
+        trainer = cls(seat, inputs, replace(view, safe=seat.safe_action), arrays["box"], np.random.default_rng(0))
+        state = {key: live for key, live in trainer._state().items() if key in arrays}
+        if view.steps > seat.topology.policy.memory or any(
+            live.shape != arrays[key].shape for key, live in state.items()
+        ):
             return None
-        for key, live in trainer._state().items():
+        for key, live in state.items():
             live[...] = arrays[key]
-        encoder = Encoder(**under("best_encoder", arrays))
         layers = tuple(layer for _, layer in sorted(under("best", arrays).items()))
-        trainer.policy = replace(trainer.policy, encoder=encoder, layers=layers)
+        trainer.policy = replace(trainer.policy, encoder=Encoder(**under("best_encoder", arrays)), layers=layers)
         return trainer
 
-    def snapshot(self) -> Arrays:
+    def snapshot(self, to_train: bool = True) -> Arrays:
         """The best policy has an encoder of its own if it was refined, or won against this trainer."""
         best = {f"best/{i}": layer for i, layer in enumerate(self.policy.layers)}
-        best |= nested({"best_encoder": vars(self.policy.encoder)})
-        return {key: live.copy() for key, live in (self._state() | best).items()}
+        arrays = self._state() | best | nested({"best_encoder": vars(self.policy.encoder), "view": self.view.arrays()})
+        acts = [key for key in arrays if not key.startswith("sac/") or key == "sac/actor/parameters"]
+        return {key: arrays[key].copy() for key in (arrays if to_train else acts)}
+
+    def look_through(self, view: View) -> None:
+        """One that is like its own."""
+        self.view, self.policy = view, replace(self.policy, view=view)
 
     def covers(self, box: Array) -> bool:
         """Whether the scaling of its inputs still suits observations from `box`."""
@@ -100,7 +109,7 @@ class Trainer:
             self._imagine(imagination, batches, imagination.recent, optimism, 1.0)
         self._explored[()] = True
 
-    def exploit(self, imagination: Simulation, last: bool, fixed: int) -> tuple[Score, Score]:
+    def exploit(self, imagination: Simulation, last: bool, fixed: int, patience: int = 0) -> tuple[Score, Score]:
         """Train while scores get better, and with more patience at the end. Keep the best policy seen.
 
         Returns the scores of that policy and of the latest.
@@ -116,7 +125,7 @@ class Trainer:
             idle = 0 if fixed or latest.gain_over(best) > PROGRESS else idle + 1
             if latest.gain_over(best) > 0:
                 best, self.policy = latest, policy
-            if idle >= PATIENCE[last]:
+            if idle >= (patience or PATIENCE[last]):
                 break
         return best, latest
 
@@ -139,7 +148,7 @@ class Trainer:
         experience.updates += ROUND
 
     def _latest_policy(self) -> Policy:
-        return Policy(self._spaces, self._encoder, self._sac.mean_layers(), self._filter)
+        return Policy(self._spaces, self._encoder, self._sac.mean_layers(), self.view, self._filter)
 
     def _state(self) -> Arrays:
         networks = nested({"encoder": vars(self._encoder), "sac": self._sac.state()})

@@ -80,7 +80,9 @@ def _steps_of_episodes(data: Transitions) -> Array:
     """A row follows the one that led to its observation: the row before if that did, or else any other."""
     index, is_open = np.arange(len(data)), ~(data.terminated | data.truncated)
     before = np.where(
-        np.roll(is_open, 1) & (data.observation == np.roll(data.next_observation, 1, 0)).all(1), index - 1, -1
+        np.roll(is_open, 1) & np.isclose(data.observation, np.roll(data.next_observation, 1, 0), 0, 0, True).all(1),
+        index - 1,
+        -1,
     )
     is_open[before[before >= 0]] = False
     ends = defaultdict[bytes, deque[int]](deque)

@@ -2,15 +2,20 @@
 
 import os
 import zlib
+from collections import deque
 from pathlib import Path
 
 import numpy as np
 
 from agent.data.transitions import Transitions
+from ogmarl import limits
 from ogmarl.arrays import Array
 from ogmarl.contract.codec import encode_array
 from ogmarl.contract.spaces import Spaces
+from ogmarl.contract.view import CREDIT
 from ogmarl.runtime.storage import PRIVATE, cannot_write, write_atomically
+
+RECENT = limits.MEMORY + CREDIT + 2
 
 
 def _sealed(steps: int, row: Array) -> bytes:
@@ -71,6 +76,7 @@ class Log:
         self.warnings = _damage(path, int((~sound).sum()))
         self._count = len(rows) if rollback is None else int((rows[:, 0] <= rollback).sum())
         self.steps = int(rows[self._count - 1, 0]) if self._count else 0
+        self._recent = deque(rows[: self._count][-RECENT:, 1:-1].copy(), RECENT)
         self._file = path.open("ab")
         self._file.truncate(rows[: self._count].nbytes)
 
@@ -84,6 +90,10 @@ class Log:
         except OSError as error:
             raise cannot_write(self._path, error) from None
         self._count, self.steps = self._count + 1, steps
+        self._recent.append(row)
+
+    def recent(self) -> Transitions:
+        return Transitions(self._spaces, np.reshape(self._recent, (-1, Transitions.width(self._spaces))))
 
     def read(self) -> Transitions:
         """May be called while another thread appends."""

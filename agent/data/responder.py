@@ -11,7 +11,7 @@ from ogmarl.v1.step_pb2 import Action, Percept
 
 
 class Responder:
-    def __init__(self, session: str, spaces: Spaces, log: Log, act: Callable[[Array, int, int], Array]) -> None:
+    def __init__(self, session: str, spaces: Spaces, log: Log, act: Callable[..., Array]) -> None:
         self._session, self._spaces, self._log, self._act = session, spaces, log, act
         self._answer = Action()
 
@@ -22,11 +22,13 @@ class Responder:
         if percept.sequence > self._answer.sequence:
             width = Transitions.width(self._spaces)
             for transition in percept.unlogged:
-                self._log.append(transition.steps, decode_array(transition.row, width, "a transition"))
+                self._log.append(transition.steps, decode_array(transition.row, width, "a transition", finite=False))
             action = b""
             if percept.HasField("observation"):
-                observation = decode_array(percept.observation, self._spaces.observation.size, "an observation")
-                action = encode_array(self._act(observation, percept.step, percept.episode))
+                observation = decode_array(
+                    percept.observation, self._spaces.observation.size, "a reading", finite=False
+                )
+                action = encode_array(self._act(observation, percept.step, percept.episode, self._log.recent()))
             self._answer = Action(
                 session=self._session,
                 sequence=percept.sequence,

@@ -1,11 +1,12 @@
 """One agent's transitions, as rows of one array."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ogmarl.arrays import Array
 from ogmarl.contract.spaces import Spaces
+from ogmarl.contract.view import View
 
 EQUAL_ENDS = 3  # fewer terminations at one step may be crashes
 
@@ -16,6 +17,7 @@ class Transitions:
 
     spaces: Spaces
     rows: Array
+    through: View | None = None  # if its observations are the states of a view
 
     @staticmethod
     def width(spaces: Spaces) -> int:
@@ -37,7 +39,7 @@ class Transitions:
             return self
         rows = self.rows.copy()
         rows[:, -3], rows[:, -2] = False, ended
-        return Transitions(self.spaces, rows)
+        return replace(self, rows=rows)
 
     @property
     def episode_length(self) -> float:
@@ -48,11 +50,23 @@ class Transitions:
             max(self.time[self.truncated].max() + 1, len(self) // ((self.terminated | self.truncated).sum() + 1))
         )
 
+    @property
+    def view(self) -> View:
+        return self.through or View.plain(self.spaces)
+
+    @property
+    def depth(self) -> Array:
+        """For each row, how many of those just before it lead to it without a gap."""
+        before, after, index = self.next_observation[:-1], self.observation[1:], np.arange(len(self))
+        goes_on = ((before == after) | np.isnan(before)).all(1) & (np.diff(self.time) == 1)
+        depth: Array = index - np.maximum.accumulate(index * ~np.append(False, goes_on)[: len(self)])
+        return depth
+
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, index: slice | Array) -> Transitions:
-        return Transitions(self.spaces, self.rows[index])
+        return replace(self, rows=self.rows[index])
 
     @property
     def inputs(self) -> Array:

@@ -21,6 +21,7 @@ WINDOW_SHARE = 16  # a window gets this fraction of the inducing points, within 
 class Kernel:
     terms: tuple[Term, ...]
     spaces: Spaces
+    recalled: int = 0  # the last columns of an observation, which the next one only repeats
 
     @property
     def fixed(self) -> bool:
@@ -53,7 +54,7 @@ class Kernel:
         parts = {
             "observation": range(observed),
             "action": range(observed, observed + acted),
-            "next_observation": range(observed + acted, 2 * observed + acted),
+            "next_observation": range(observed + acted, 2 * observed + acted - self.recalled),
         }
         placed: list[tuple[Term, Features]] = []
         for term in self.terms:

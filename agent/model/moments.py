@@ -39,14 +39,14 @@ def reciprocal(deviation: Array) -> Array:
 
 def quantities(data: Transitions) -> Arrays:
     """The inputs, the outputs of each head under its name, and what else the scales depend on."""
-    space, ended = data.spaces.observation, data.terminated
+    view, ended = data.view, data.terminated
     return {
         "inputs": data.inputs,
-        "dynamics": data.next_observation - data.observation,
+        "dynamics": view.change(data.observation, data.next_observation),
         "reward": (data.reward * ~ended)[:, None],
         "ending": np.stack([ended, data.reward * ended], axis=1),
         "any_reward": data.reward[:, None],
-        "at_bound": (data.next_observation == space.low) | (data.next_observation == space.high),
+        "at_bound": (data.next_observation[:, None, : view.size] == view.bounds).any(1),
     }
 
 

@@ -36,9 +36,9 @@ class World:
         self._heads, self._known_reward = {**pooled.heads, **self.paid.heads}, known_reward
         self._scales = {"dynamics": self.moments, "reward": self.paid.moments, "ending": self.paid.moments}
         self.spaces, self._support = own.spaces, pooled.support
-        self._bounds = own.spaces.observation.low, own.spaces.observation.high
+        self.view = own.view
         self._correction: Posterior | None = None
-        self._corrected = np.zeros(own.spaces.observation.size, bool)
+        self._corrected = np.zeros(self.view.size, bool)
         self.difference = 0.0  # how far this agent's dynamics lie from its group's, in standard deviations
         self.reward_moments, reward = self.paid.moments, self._heads.get("reward")
         self.reward_has_trend = bool(reward and any(block.has_trend for block in reward.basis.blocks))
@@ -52,8 +52,7 @@ class World:
         change = self._standard_mean("dynamics", x)
         if self._correction:
             change += self._correction.mean(x) * self._corrected
-        following: Array = np.clip(observation + self._in_units("dynamics", change), *self._bounds)
-        return following
+        return self.view.advanced(observation, action, self._in_units("dynamics", change))
 
     def step_deviation(self, observation: Array, action: Array) -> Array:
         """The standard deviation of an observed next observation around `step`."""
@@ -66,7 +65,7 @@ class World:
     def step_doubt(self, observation: Array, action: Array) -> Array:
         """The standard deviation of `step` itself, without the noise."""
         if not self.has_dynamics:
-            return np.zeros_like(observation)
+            return np.zeros((len(observation), self.view.size))
         return self._deviation("dynamics", np.concatenate([observation, action], axis=1))
 
     def step_scatter(self) -> Array:
@@ -79,13 +78,29 @@ class World:
         x = self._inputs("reward", observation, action, next_observation)
         ended, paid = self._in_units("ending", self._standard_mean("ending", x)).T
         chance = self.paid.calibration(ended)
+        running = self.running_reward(observation, action, next_observation)
         if self._known_reward:
-            return self._known_reward(observation, action, next_observation), chance
-        running = self._in_units("reward", self._standard_mean("reward", x))[:, 0]
+            return running, chance
         share, total = self.paid.moments.mean["ending"]
         usual = total / share if share else 0.0
         final = usual + (paid - usual * ended) / np.maximum(ended, RIPPLE)
         return (1 - chance) * running + chance * final, chance
+
+    def running_reward(self, observation: Array, action: Array, next_observation: Array) -> Array:
+        """Of a step that does not terminate."""
+        if self._known_reward and len(action):
+            seen = self.view.observation
+            return self._known_reward(seen(observation), action, seen(next_observation))
+        x = self._inputs("reward", observation, action, next_observation)
+        return self._in_units("reward", self._standard_mean("reward", x))[:, 0]
+
+    def leverage(self, head: str, data: Transitions) -> Array:
+        """How far each fitted row draws the mean to itself. An error over 1 less this is the one with it left out."""
+        if head not in self._heads:
+            return np.zeros((len(data), 1))
+        x, posterior = self._inputs(head, data.observation, data.action, data.next_observation), self._heads[head]
+        leverage: Array = np.minimum(posterior.variance(x, 0.0) / posterior.noise, 0.99)
+        return leverage
 
     def doubt(self, observation: Array, action: Array, next_observation: Array) -> Array | float:
         """The standard deviation of a reward with a trend, which can extrapolate wildly."""

@@ -9,9 +9,9 @@ from agent.data.transitions import Transitions
 from agent.rollout.experience import Batch
 from agent.rollout.simulation import LONGEST_SCORED, SCORED_STEPS, ActorCritic, Score, Simulation
 from agent.rollout.steps import Act, Disturb, Steps, WorldModel, rollout, stacked, surviving
+from agent.seat import Seat
 from ogmarl.arrays import Array
-from ogmarl.contract.policy import Encoder, Filter, Policy
-from ogmarl.contract.topology import PolicySettings
+from ogmarl.contract.policy import Encoder, Policy
 
 ANYWHERE = 0.8  # the share of rollouts that start anywhere in the box, if it has few dimensions
 AT_PEAKS = 0.25  # of those, the share that start where the reward is best
@@ -30,23 +30,16 @@ def _stand_ins(world: WorldModel, rng: np.random.Generator) -> Transitions:
     """For a new agent, which has been nowhere yet: states with the moments of the team's."""
     space, moments, rows = world.spaces.observation, world.moments, np.zeros((256, Transitions.width(world.spaces)))
     drawn = moments.mean["inputs"][: space.size] + moments.spread(space.size, len(rows), rng)
-    made_up = Transitions(world.spaces, rows)
+    made_up = Transitions(world.spaces, rows, world.view)
     made_up.observation[:] = made_up.next_observation[:] = np.clip(drawn, space.low, space.high)
     return made_up
 
 
 class Imagination(Simulation):
-    def __init__(
-        self,
-        world: WorldModel,
-        own: Transitions,
-        settings: PolicySettings,
-        rng: np.random.Generator,
-        action_filter: Filter,
-    ) -> None:
+    def __init__(self, world: WorldModel, own: Transitions, rng: np.random.Generator, seat: Seat) -> None:
         own = own if len(own) else _stand_ins(world, rng)
-        super().__init__(world.moments, own, settings, rng)
-        self.world, self._filter = world, action_filter
+        super().__init__(world.moments, own, seat.topology.policy, rng)
+        self.world, self._filter, self._raw = world, seat.filter, seat.spaces[seat.name]
         self.recent = own.next_observation[-max(10, len(own) // 5) :]
         self.horizon = int(min(self._episode, LONGEST_SCORED))
         self._peaks = self._find_peaks()
@@ -79,7 +72,7 @@ class Imagination(Simulation):
         As for a score, half of the episodes start at beginnings and half elsewhere.
         """
         starts = np.concatenate([self.rng.choice(half, episodes // 2) for half in np.split(self._scored_starts, 2)])
-        noise = self.world.step_scatter() * self.rng.standard_normal((self.horizon, *starts.shape))
+        noise = self.world.step_scatter() * self.rng.standard_normal((self.horizon, len(starts), self.world.view.size))
         rewards, _ = self._play(act, np.tile(starts, (policies, 1)), np.tile(noise, (policies, 1)))
         returns: Array = rewards.sum(0).reshape(policies, episodes).mean(1)
         return returns
@@ -103,13 +96,18 @@ class Imagination(Simulation):
 
     def _play(self, act: Callable[[Array], Array], starts: Array, noise: Array) -> tuple[Array, Array]:
         """The rewards by step and episode, and the states that were reached."""
-        steps = stacked(self._rollout(starts, len(noise), lambda _, seen: act(seen), lambda t, *s: s[2] + noise[t]))
+        view = self.world.view
+
+        def disturb(time: int, state: Array, action: Array, mean: Array) -> Array:
+            return view.advanced(state, action, view.change(state, mean) + noise[time])
+
+        steps = stacked(self._rollout(starts, len(noise), lambda _, seen: act(seen), disturb))
         rewards, taken = surviving(len(noise), *self._outcome(*steps, 0.0))
         return rewards, steps[0][taken]
 
     def _rollout(self, starts: Array, length: int, act: Act, disturb: Disturb | None = None) -> Iterator[Steps]:
         def permitted(time: int, observation: Array) -> Array:
-            return self._filter(self.world.spaces, observation, act(time, observation))
+            return self._filter(self._raw, self.world.view.observation(observation), act(time, observation))
 
         return rollout(self.world, starts, length, self.reach, permitted, disturb)
 
@@ -155,4 +153,6 @@ class Imagination(Simulation):
         )
         if others := list(self.world.spaces.others):  # teammates are met where their policies take them
             starts[:anywhere, others] = self.rng.choice(visited, anywhere)[:, others]
+        view = self.world.view
+        starts[:, : view.present] = view.embedded(view.observation(starts))  # angles lie on their circles
         return starts

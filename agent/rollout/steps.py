@@ -8,6 +8,7 @@ import numpy as np
 from agent.model.moments import Moments
 from ogmarl.arrays import Array
 from ogmarl.contract.spaces import Spaces
+from ogmarl.contract.view import View
 
 Steps = tuple[Array, Array, Array]  # rows of observations, actions and next observations
 Act = Callable[[int, Array], Array]  # of the time and the observations
@@ -18,6 +19,7 @@ class WorldModel(Protocol):
     """In the environment's units, whatever the layout and the heads. `World` explains each method."""
 
     spaces: Spaces
+    view: View
     moments: Moments  # of the dynamics' data
     reward_moments: Moments
     reward_has_trend: bool

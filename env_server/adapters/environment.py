@@ -100,7 +100,10 @@ class Environment:
             if not np.isfinite(action).all():
                 self._warn(f"{name} chose an action with NaN or infinity, and its body took the safe one")
                 action = self.safe_actions[name]
-            action = self._filter(spaces, observation, spaces.within_bounds(action))
+            if self._filter.name and np.isnan(observation).any():  # which the filter cannot judge
+                action = self.safe_actions[name]
+            else:
+                action = self._filter(spaces, observation, spaces.within_bounds(action))
             actions[name] = spaces.action.flatten(spaces.action.unflatten(action))
         return actions
 

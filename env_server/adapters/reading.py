@@ -1,5 +1,6 @@
 """What an environment returns, checked and flattened."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +19,11 @@ class Outcome:
     terminated: bool
     truncated: bool
     info: Any
+
+    @property
+    def earned(self) -> float:
+        """A reward that is a bad reading adds nothing to a return."""
+        return self.reward if math.isfinite(self.reward) else 0.0
 
     @property
     def is_last(self) -> bool:
@@ -43,8 +49,6 @@ class Reader:
             raise EnvironmentFailed(f"the observation of {name} {error}") from None
         if flat.ndim != 1:
             raise EnvironmentFailed(f"the observation of {name} has the wrong shape: extra axes {flat.shape[:-1]}")
-        if not np.isfinite(flat).all():
-            raise EnvironmentFailed(f"the observation of {name} holds NaN or infinity")
         return flat
 
     def _reward(self, name: str, rewards: Any) -> float:
@@ -54,10 +58,7 @@ class Reader:
                 f"{name} got several rewards in one step, {reward}; return one number, or write a team "
                 "with a reward for each agent as a PettingZoo ParallelEnv"
             )
-        value = float(np.asarray(reward, np.float64).item())
-        if not np.isfinite(value):
-            raise EnvironmentFailed(f"the reward of {name} is NaN or infinite")
-        return value
+        return float(np.asarray(reward, np.float64).item())
 
     def _entry(self, name: str, values: Any, what: str) -> Any:
         if self._keys[name] not in values:

@@ -81,7 +81,7 @@ class Episodes:
     def _count(self, outcomes: dict[str, Outcome], actions: Arrays) -> None:
         for name, outcome in outcomes.items():
             self._actions[name].append(actions[name])
-            self._returns[name] += outcome.reward
+            self._returns[name] += outcome.earned
             count_completion(self.completions, outcome, len(self._actions[name]))
             if outcome.is_last:
                 self._finished[name] = self._returns[name]

@@ -30,7 +30,7 @@ def evaluate(
 
     def count(outcomes: dict[str, Outcome], steps: int) -> None:
         for name, outcome in outcomes.items():
-            returns[name] += outcome.reward
+            returns[name] += outcome.earned
             count_completion(result.completions, outcome, steps)
 
     def await_tick(steps: int) -> None:
@@ -50,6 +50,7 @@ def evaluate(
         progress(f"the reset of evaluation episode {episode + 1}")
         environment.reset(derive_seed(topology.seed, "evaluate", episode))
         policies = equilibrium.draw(derive_seed(topology.seed, "draw", episode))
+        memories = {name: policy.view.blank() for name, policy in policies.items()}
         clock.start(time.monotonic())
         for step in range(settings.length + 1):
             if episode == 0:
@@ -61,8 +62,12 @@ def evaluate(
                 break
             progress(f"step {step + 1} of evaluation episode {episode + 1}")
             result.steps, began = result.steps + 1, time.monotonic()
-            wanted = {name: policies[name].act(o) for name, o in environment.observations.items() if name in policies}
-            count(outcomes := environment.step(environment.permitted(wanted)), step + 1)
+            wanted = {}
+            for name in policies.keys() & environment.observations:
+                wanted[name], memories[name] = policies[name].respond(memories[name], environment.observations[name])
+            actions = environment.permitted(wanted)
+            memories |= {name: policies[name].view.note(memories[name], actions[name]) for name in wanted}
+            count(outcomes := environment.step(actions), step + 1)
             if topology.env.is_live and any(outcome.is_last for outcome in outcomes.values()):
                 count(environment.stop_finished(), step + 1)
             clock.overran(began, time.monotonic())

@@ -1,5 +1,7 @@
 """Follows one evaluation episode for the report's replay."""
 
+import math
+
 from env_server.adapters.environment import Environment
 from ogmarl.contract.replay import Point, Replay, Scene, Scenery
 from ogmarl.contract.topology import Topology
@@ -22,6 +24,7 @@ class Recorder:
 
     def record(self) -> None:
         self._scenery, bodies = self._scene(self._environment.raw) if self._scene else self._observed()
+        bodies = {name: place for name, place in bodies.items() if math.isfinite(sum(place))}
         before = self._frames[-1] if self._frames else {}  # an agent that has finished stays where it was
         self._frames.append(dict(list((before | bodies).items())[:MOST_BODIES]))
 

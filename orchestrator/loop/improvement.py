@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Awaitable, Callable, Mapping
+from copy import deepcopy
 
 from ogmarl.contract.equilibrium import Equilibrium
 from ogmarl.contract.topology import Topology
@@ -23,20 +24,26 @@ def improvement_of(topology: Topology) -> Improve:
 
 
 async def _improve_each(run: RunFolder, members: Members, meetings: Mapping[str, pb.Meeting], totals: Totals) -> None:
-    # A large team on this machine trains in turns, to spare memory, unless it must talk meanwhile.
+    if any(meeting.attempt for meeting in meetings.values()):
+        together = {name: deepcopy(meeting) for name, meeting in meetings.items()}
+        for meeting in together.values():
+            meeting.together = True
+        replies = (await members.ask_each("Improve", together)).values()
+        totals.updates += sum(reply.updates for reply in replies)
+        totals.record_traffic([reply.traffic for reply in replies])
+    # For the rest, a large team on this machine takes turns, to spare memory.
     is_here = all(peer.address.startswith("127.") for peer in members.agents.values())
-    turns = asyncio.Semaphore(TURNS if is_here and not run.topology.sees_state else len(meetings))
+    turns = asyncio.Semaphore(TURNS if is_here else len(meetings))
 
-    async def improve(name: str) -> pb.Traffic:
+    async def improve(name: str) -> None:
         async with turns:
             improved: pb.Improved = await members.ask(name, "Improve", meetings[name])
         totals.updates += improved.updates
         if improved.policy and improved.policy != members.played.policies.get(name):
             members.played.policies[name] = improved.policy
             run.write_policy(name, improved.policy)
-        return improved.traffic
 
-    totals.record_traffic(await all_or_nothing(*map(improve, meetings)))
+    await all_or_nothing(*map(improve, meetings))
 
 
 async def _seek_equilibrium(

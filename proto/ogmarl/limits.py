@@ -10,6 +10,7 @@ GOSSIP_ROUNDS = 10_000
 INDUCING_POINTS = 2048
 PAYOFFS = 1024  # joint policies in a game's table
 LEAST_POPULATION = 4  # with fewer, best responses can chase each other for ever
+MEMORY = 8  # past steps that a policy remembers
 POLICY_WIDTH = 1024
 OBSERVATION_SIZE = 512
 ACTION_SIZE = 128

@@ -1,22 +1,23 @@
 """A trained policy: how it acts, and its bytes. Needs no torch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
-from ogmarl.arrays import Array, as_array
+from ogmarl.arrays import Array, as_array, nested, under
 from ogmarl.contract.spaces import Spaces
+from ogmarl.contract.view import View
 
-FORMAT = 1
+FORMAT = 2  # 1 has no view
 FARTHEST = 1e6  # a scaled observation is clipped to this, so that a wild reading overflows nothing
 
 
 @dataclass(frozen=True)
 class Encoder:
-    """Observations to network inputs: [u, sin(u F + b), 1], with u = (o − centre) · gain near [−1, 1]."""
+    """States to network inputs: [u, sin(u F + b), 1], with u = (o − centre) · gain near [−1, 1]."""
 
     centre: Array
     gain: Array
@@ -50,29 +51,52 @@ class Policy:
     spaces: Spaces
     encoder: Encoder
     layers: tuple[Array, ...]  # ReLU between them; the encoder's constant input serves as the bias
+    view: View
     filter: Filter = Filter()
+    _episode: list[Array | None] = field(default_factory=list, init=False, repr=False)  # its memory, after a reset
+
+    def reset(self) -> None:
+        """Call at the start of each episode. It does nothing to a policy without memory."""
+        self._episode[:] = [None]
 
     def __call__(self, observation: Any) -> Any:
         try:
             flat = self.spaces.observation.flatten(observation)
         except ValueError as error:
             raise ValueError(f"the observation {error}") from None
-        if not np.isfinite(flat).all():
-            raise ValueError("the observation holds NaN or infinity")
         with np.errstate(over="ignore"):
-            action = self.act(flat)
+            action = self._with_memory(flat) if self.view.remembers else self._without_memory(flat)
         if not np.isfinite(action).all():
             raise ValueError("the policy has no finite action for this observation")
         return self.spaces.action.unflatten(action)
 
-    def act(self, observation: Array) -> Array:
-        """The flat action for a flat observation."""
-        unit = np.tanh(self.hidden(observation) @ self.layers[-1])
-        return self.filter(self.spaces, observation, self.spaces.from_unit(unit))
+    def _without_memory(self, reading: Array) -> Array:
+        if not (np.isfinite(reading).all() or np.isfinite(reading := self.view.saturated(reading)).all()):
+            raise ValueError("the observation holds NaN or infinity")
+        return self.act(self.view.embedded(reading))
 
-    def hidden(self, observation: Array) -> Array:
+    def _with_memory(self, reading: Array) -> Array:
+        if not self._episode:
+            raise RuntimeError("this policy remembers past steps, so call policy.reset() at the start of each episode")
+        memory = self.view.blank(*reading.shape[:-1]) if self._episode[0] is None else self._episode[0]
+        if memory.shape[:-1] != reading.shape[:-1]:
+            raise ValueError(f"this episode began with a batch of shape {memory.shape[:-1]}; reset() begins another")
+        action, memory = self.respond(memory, reading)
+        self._episode[0] = self.view.note(memory, action)
+        return action
+
+    def respond(self, memory: Array, reading: Array) -> tuple[Array, Array]:
+        """The flat action, which is the safe one while a sensor is lost, and the memory that is to note it."""
+        state, credit, memory = self.view.sense(memory, reading)
+        return np.where(credit.all(-1, keepdims=True), self.act(state), self.view.safe), memory
+
+    def act(self, state: Array) -> Array:
+        action = self.spaces.from_unit(np.tanh(self.hidden(state) @ self.layers[-1]))
+        return self.filter(self.spaces, self.view.observation(state), action) if self.filter.name else action
+
+    def hidden(self, state: Array) -> Array:
         """The input of the last layer."""
-        x = self.encoder(observation)
+        x = self.encoder(state)
         for layer in self.layers[:-1]:
             x = np.maximum(x @ layer, 0)
         return x
@@ -82,6 +106,7 @@ class Policy:
             "format": np.array([FORMAT]),
             "spaces": as_array(self.spaces.model_dump_json().encode()),
             **vars(self.encoder),
+            **nested({"view": self.view.arrays()}),
             **{f"layer.{i}": layer for i, layer in enumerate(self.layers)},
         }
         if self.filter.name:
@@ -93,15 +118,17 @@ class Policy:
         """Raises ValueError for anything but a policy of a known format."""
         try:
             tensors = safetensors.numpy.load(data)
-            if (found := tensors.pop("format").item()) != FORMAT:
-                raise ValueError(f"it has format {found} and this version reads {FORMAT}; upgrade ogmarl")
+            if (found := tensors.pop("format").item()) not in (1, FORMAT):
+                raise ValueError(f"it has format {found} and this version reads up to {FORMAT}; upgrade ogmarl")
             spaces = Spaces.model_validate_json(tensors.pop("spaces").tobytes())
             encoder = Encoder(*(tensors.pop(key) for key in ("centre", "gain", "frequencies", "phases")))
             named = Filter(bytes(tensors.pop("filter", b"")).decode())
-            policy = cls(spaces, encoder, tuple(tensors[f"layer.{i}"] for i in range(len(tensors))), named)
+            view = View.plain(spaces) if found == 1 else View.from_arrays(under("view", tensors))
+            layers = tuple(tensors[f"layer.{i}"] for i in range(sum(not key.startswith("view/") for key in tensors)))
+            policy = cls(spaces, encoder, layers, view, named)
             with np.errstate(all="ignore"):
-                is_sound = np.isfinite(policy.act(np.zeros(spaces.observation.size))).all()
-        except (SafetensorError, LookupError) as error:
+                is_sound = np.isfinite(policy.act(np.zeros(view.present + view.recalled))).all()
+        except (SafetensorError, LookupError, TypeError) as error:
             raise ValueError(f"it is damaged ({error})") from None
         if not is_sound:
             raise ValueError("it is damaged (its actions are NaN)")

@@ -1,6 +1,7 @@
 """Observation and action spaces as plain data, and their flat float64 form."""
 
 import math
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
@@ -75,6 +76,12 @@ def _nest(entries: list[tuple[tuple[int | str, ...], Array]]) -> Any:
     return tuple(nested.values()) if isinstance(entries[0][0][0], int) else nested
 
 
+@dataclass(eq=False)  # pydantic compares what a model has cached, which bare arrays would refuse
+class _Bounds:
+    low: Array
+    high: Array
+
+
 class Spaces(BaseModel, frozen=True, ser_json_inf_nan="constants"):
     """What one agent sees and does."""
 
@@ -102,18 +109,18 @@ class Spaces(BaseModel, frozen=True, ser_json_inf_nan="constants"):
         return ""
 
     @cached_property
-    def _action_bounds(self) -> tuple[Array, Array]:
-        return self.action.low, self.action.high
+    def _action_bounds(self) -> _Bounds:
+        return _Bounds(self.action.low, self.action.high)
 
     def from_unit(self, unit: Array) -> Array:
         """Map actions in [−1, 1] onto the action bounds."""
-        low, high = self._action_bounds
+        low, high = self._action_bounds.low, self._action_bounds.high
         return self.within_bounds((low + high) / 2 + (high - low) / 2 * unit)
 
     def within_bounds(self, given: float | list[float] | Array) -> Array:
-        return np.clip(given, *self._action_bounds)
+        return np.clip(given, self._action_bounds.low, self._action_bounds.high)
 
     def to_unit(self, action: Array) -> Array:
-        low, high = self._action_bounds
+        low, high = self._action_bounds.low, self._action_bounds.high
         unit: Array = (2 * action - low - high) / np.where(high > low, high - low, 1)
         return unit

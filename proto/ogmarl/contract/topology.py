@@ -232,6 +232,7 @@ class Model(Section):
 
 
 class PolicySettings(Section):
+    memory: Whole = Field(limits.MEMORY, ge=0, le=limits.MEMORY)
     width: Whole = Field(64, ge=2, le=limits.POLICY_WIDTH)
     effort: Real = Field(1.0, gt=0, le=100)
     updates: Annotated[Real, Field(gt=0, le=10_000)] | None = None

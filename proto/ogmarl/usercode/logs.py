@@ -67,7 +67,7 @@ def _check(name: str, values: Array, count: int, width: int | None) -> None:
         raise BadInput(f"{name} has no rows")
     if width not in (None, values.shape[1]):
         raise BadInput(f"{name} has the wrong width from row 0 on: {values.shape[1]} numbers, not {width}")
-    for row in np.flatnonzero(~np.isfinite(values).all(1)):
+    for row in np.flatnonzero(~np.isfinite(values).all(1)) if name == "actions" else ():  # the rest are readings
         raise BadInput(f"{name} holds NaN or infinity in row {row}")
     for row in np.flatnonzero(~np.isin(values, (0, 1))) if name in FLAGS else ():
         raise BadInput(f"{name} holds {values[row, 0]:g} in row {row}, not true or false")

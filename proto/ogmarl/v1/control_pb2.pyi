@@ -546,6 +546,7 @@ class Meeting(_message.Message):
     SPREAD_FIELD_NUMBER: _builtins.int
     LEADS_FIELD_NUMBER: _builtins.int
     COMING_FIELD_NUMBER: _builtins.int
+    TOGETHER_FIELD_NUMBER: _builtins.int
     QUERY_FIELD_NUMBER: _builtins.int
     attempt: _builtins.str
     steps: _builtins.int
@@ -553,6 +554,8 @@ class Meeting(_message.Message):
     """this agent is the tree's root"""
     coming: _builtins.int
     """steps until the next fit"""
+    together: _builtins.bool
+    """for Improve: only the part that needs the team. The rest follows in another call."""
     @_builtins.property
     def total(self) -> Global___PlanPart:
         """by the topology's method"""
@@ -579,11 +582,12 @@ class Meeting(_message.Message):
         spread: Global___PlanPart | None = ...,
         leads: _builtins.bool = ...,
         coming: _builtins.int = ...,
+        together: _builtins.bool = ...,
         query: Global___Query | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["gather", b"gather", "query", b"query", "spread", b"spread", "total", b"total"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "coming", b"coming", "gather", b"gather", "leads", b"leads", "query", b"query", "spread", b"spread", "steps", b"steps", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "coming", b"coming", "gather", b"gather", "leads", b"leads", "query", b"query", "spread", b"spread", "steps", b"steps", "together", b"together", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -600,6 +604,7 @@ class Quality(_message.Message):
     NO_CHANGE_ERROR_FIELD_NUMBER: _builtins.int
     COVERAGE_FIELD_NUMBER: _builtins.int
     UNCERTAINTY_FIELD_NUMBER: _builtins.int
+    REWARD_ERROR_FIELD_NUMBER: _builtins.int
     transitions: _builtins.int
     error: _builtins.float
     """mean squared, in variances of the change in each observation"""
@@ -609,6 +614,8 @@ class Quality(_message.Message):
     """of the 95% intervals"""
     uncertainty: _builtins.float
     """the mean predicted standard deviation, in those of the change"""
+    reward_error: _builtins.float
+    """mean squared, in variances of the reward"""
     def __init__(
         self,
         *,
@@ -617,10 +624,11 @@ class Quality(_message.Message):
         no_change_error: _builtins.float = ...,
         coverage: _builtins.float = ...,
         uncertainty: _builtins.float = ...,
+        reward_error: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["coverage", b"coverage", "error", b"error", "no_change_error", b"no_change_error", "transitions", b"transitions", "uncertainty", b"uncertainty"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["coverage", b"coverage", "error", b"error", "no_change_error", b"no_change_error", "reward_error", b"reward_error", "transitions", b"transitions", "uncertainty", b"uncertainty"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -663,16 +671,27 @@ class FitReport(_message.Message):
     LOGGED_FIELD_NUMBER: _builtins.int
     QUALITY_FIELD_NUMBER: _builtins.int
     DIFFERENCE_FIELD_NUMBER: _builtins.int
+    BAD_READINGS_FIELD_NUMBER: _builtins.int
+    MEMORY_FIELD_NUMBER: _builtins.int
+    ANGLES_FIELD_NUMBER: _builtins.int
     pooled: _builtins.int
     """transitions in this agent's group's model"""
     logged: _builtins.int
     """transitions in this agent's log"""
     difference: _builtins.float
     """between this agent's dynamics and its group's, in standard deviations"""
+    bad_readings: _builtins.int
+    """transitions in the log that ended in one"""
+    memory: _builtins.int
+    """past steps in the state"""
     @_builtins.property
     def traffic(self) -> Global___Traffic: ...
     @_builtins.property
     def quality(self) -> Global___Quality: ...
+    @_builtins.property
+    def angles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """columns of the observation"""
+
     def __init__(
         self,
         *,
@@ -681,10 +700,13 @@ class FitReport(_message.Message):
         logged: _builtins.int = ...,
         quality: Global___Quality | None = ...,
         difference: _builtins.float = ...,
+        bad_readings: _builtins.int = ...,
+        memory: _builtins.int = ...,
+        angles: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["quality", b"quality", "traffic", b"traffic"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["difference", b"difference", "logged", b"logged", "pooled", b"pooled", "quality", b"quality", "traffic", b"traffic"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["angles", b"angles", "bad_readings", b"bad_readings", "difference", b"difference", "logged", b"logged", "memory", b"memory", "pooled", b"pooled", "quality", b"quality", "traffic", b"traffic"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
