@@ -42,6 +42,8 @@ def mean_return(
     total = 0.0
     for episode in range(episodes):
         observations, _ = env.reset(seed=10**6 + episode)
+        for policy in policies.values():
+            getattr(policy, "reset", bool)()
         while env.agents:
             observations = dict.fromkeys(env.agents, env.state()) if sees_state else observations
             observations, rewards, *_ = env.step({key: policies[key](observations[key]) for key in env.agents})

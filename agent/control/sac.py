@@ -9,7 +9,7 @@ from agent.control.mlp import Mlp
 from agent.rollout.experience import Batch
 from ogmarl.arrays import Array, Arrays, nested
 
-TARGET_ENTROPY = -0.5  # for each action dimension
+ENTROPY = -0.5  # the usual target, for each action dimension
 TEMPERATURE_RATE = 1.5e-3
 
 
@@ -48,7 +48,7 @@ class Sac:
         *hidden, last = self.actor.layers
         return (*(layer.copy() for layer in hidden), last[:, : self._actions].copy())
 
-    def update(self, batch: Batch, rate: float, rng: np.random.Generator) -> None:
+    def update(self, batch: Batch, rate: float, rng: np.random.Generator, entropy: float = ENTROPY) -> None:
         """One gradient step for the critics at `rate`, the actor at half of it, and the temperature.
 
         The actor is trained at the next states against the target critics, so one pass through each of them
@@ -74,7 +74,7 @@ class Sac:
         self._actor_adam.descend(self.actor.backward(np.concatenate([d_mean, d_spread], axis=1) / size), rate / 2)
 
         # Temperature: towards the target entropy
-        shortfall = float(log_p.sum()) / size / self._actions + TARGET_ENTROPY
+        shortfall = float(log_p.sum()) / size / self._actions + entropy
         self.log_temperature += TEMPERATURE_RATE * max(-1.0, min(1.0, shortfall))
 
         self.targets.parameters += self._tau * (self.critics.parameters - self.targets.parameters)

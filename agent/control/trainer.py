@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agent.control.sac import Sac
+from agent.control.sac import ENTROPY, Sac
 from agent.model.moments import reciprocal
 from agent.rollout.experience import FEW_DIMENSIONS, Batch, Experience, crowding
 from agent.rollout.imagination import Imagination
@@ -23,6 +23,7 @@ PATIENCE = {False: 1, True: 8}
 BUFFER = 32768  # transitions, in four batches; in many dimensions, twice as many are kept
 KEPT_BATCHES = 4
 TEAMMATES = 0.25  # the weight of their part of the state, so that a policy outlasts their changes of plan
+LAST_ENTROPY = -2  # a policy that will collect no more can use its whole range
 SLOWDOWN = 0.8  # of the learning rates, for each round in a row without progress
 PROGRESS = 0.01  # the least gain in a score that counts
 
@@ -99,14 +100,14 @@ class Trainer:
         batches = _new_batches(experience)
         for _ in range(fixed or MOST_ROUNDS[last] * self._rounds(experience, 1)):
             batches.append(experience.logged(self._batch_size, self._encoder))
-            self._update(experience, batches, 1.0)
+            self._update(experience, batches, 1.0, ENTROPY)
         self.policy = self._latest_policy()
 
     def explore(self, imagination: Imagination, optimism: float, fixed: int) -> None:
         """The bonus moves with every fit, so there is no score to wait for: the rounds are counted."""
         batches = _new_batches(imagination)
         for _ in range(fixed or self._rounds(imagination, 2 if self._explored else 6)):
-            self._imagine(imagination, batches, imagination.recent, optimism, 1.0)
+            self._imagine(imagination, batches, imagination.recent, optimism, 1.0, False)
         self._explored[()] = True
 
     def exploit(self, imagination: Simulation, last: bool, fixed: int, patience: int = 0) -> tuple[Score, Score]:
@@ -119,7 +120,7 @@ class Trainer:
         idle = 0
         for _ in range(fixed or MOST_ROUNDS[last]):
             for _ in range(1 if fixed else self._rounds(imagination, 1)):
-                self._imagine(imagination, batches, latest.visited, 0.0, SLOWDOWN**idle)
+                self._imagine(imagination, batches, latest.visited, 0.0, SLOWDOWN**idle, last)
             policy = self._latest_policy()
             latest = imagination.score(policy)
             idle = 0 if fixed or latest.gain_over(best) > PROGRESS else idle + 1
@@ -133,18 +134,18 @@ class Trainer:
         return math.ceil(rounds * self._settings.effort * experience.crowding)
 
     def _imagine(
-        self, imagination: Simulation, batches: deque[Batch], visited: Array, optimism: float, pace: float
+        self, imagination: Simulation, batches: deque[Batch], visited: Array, optimism: float, pace: float, last: bool
     ) -> None:
         batches.append(imagination.batch(self._batch_size, self._encoder, self._sac, visited, optimism))
         self._sac.revive(batches[-1].next_state, imagination.rng)
-        self._update(imagination, batches, pace)
+        self._update(imagination, batches, pace, LAST_ENTROPY if last else ENTROPY)
 
-    def _update(self, experience: Experience, batches: deque[Batch], pace: float) -> None:
+    def _update(self, experience: Experience, batches: deque[Batch], pace: float, entropy: float) -> None:
         rng, size, rate = experience.rng, self._settings.batch, self._settings.rate * pace
         for which, place in rng.random((ROUND, 2)):
             batch = batches[int(which * len(batches))]
             start = int(place * (len(batch.reward) - size))
-            self._sac.update(Batch(*(column[start : start + size] for column in batch)), rate, rng)
+            self._sac.update(Batch(*(column[start : start + size] for column in batch)), rate, rng, entropy)
         experience.updates += ROUND
 
     def _latest_policy(self) -> Policy:

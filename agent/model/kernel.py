@@ -43,6 +43,8 @@ class Kernel:
                 count = term.points or count
                 theta[f"log_lengths.{i}"] = np.full(width, np.log(term.lengthscale or width**0.5))
                 theta[f"points.{i}"] = self._grid(term, block) if term.grid else moments.draw(block.columns, count, rng)
+                if not (term.windows or term.only or term.grid):
+                    theta[f"mixing.{i}"] = np.zeros((width, width))
         for key, learned in (last.theta if last else {}).items():
             theta[key][: len(learned)] = learned[: len(theta[key])]
         basis = Basis(moments.mean["inputs"], reciprocal(moments.deviation["inputs"]), self.blocks, theta)

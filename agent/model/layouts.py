@@ -1,7 +1,7 @@
 """Which pools a team keeps, who feeds each with what, and how they make up one agent's world."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +13,7 @@ from agent.model.heads import DEFAULT_KERNELS
 from agent.model.joint import JointWorld, Parts
 from agent.model.kernel import Kernel
 from agent.model.memory import agree_on_memory
-from agent.model.pool import Pool, PooledModel
+from agent.model.pool import Pool, PooledModel, Random
 from agent.model.sensors import agree_on_sensors
 from agent.model.world import World
 from agent.seat import Seat
@@ -22,8 +22,6 @@ from ogmarl.contract.groups import Group, find_groups, logged_spaces
 from ogmarl.contract.spaces import Space, Spaces
 from ogmarl.contract.view import View
 from ogmarl.tasks import shipped_kernels
-
-Random = Callable[[str], np.random.Generator]
 
 
 class Layout(ABC):

@@ -56,6 +56,8 @@ def _with_angles(total: Total, before: Array, after: Array, view: View) -> View:
         negative=((turns > 1 - WRAP) & (turns < 1) & (np.minimum(before, after) < 0)).sum(1),
     )
     fits = (leaps < LEAP * wraps) & (small > 2 * wraps)
+    # A goal heading never wraps, since it hardly moves. It has the declared bounds of one that does.
+    fits[0] |= (view.bounds[:, :, None] == view.bounds[:, None, fits[0]]).all(0).any(1) & (10 * small[0] < small.max())
     chosen = fits.argmax(0), np.arange(view.size)
     period = np.where(fits.any(0), periods[chosen], 0)
     centre = np.where(chosen[0] == 0, (low + high) / 2, (2 * negative[chosen] < wraps[chosen]) * period / 2)

@@ -1,5 +1,6 @@
 """Lengthscales, term weights and inducing points, by ascent on the team's evidence."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -7,13 +8,13 @@ import numpy as np
 from agent.adam import Adam
 from agent.gossip.team import Team
 from agent.model.gp.basis import Basis
-from agent.model.gp.evidence import slope
+from agent.model.gp.evidence import cost, slope
 from agent.model.gp.statistics import Statistics
 from ogmarl.arrays import Array, Arrays
 
-STEPS = 30
-RATES = {"log_weights": 0.1, "log_lengths": 0.1, "points": 0.05}
-LIMITS = {"log_weights": (-3.0, 3.0), "log_lengths": (-3.0, 6.0), "points": (-10.0, 10.0)}
+RACED_STEPS, STEPS = 6, 18
+RATES = {"log_weights": 0.1, "log_lengths": 0.1, "points": 0.05, "mixing": 0.05}
+LIMITS = {"log_weights": (-3.0, 3.0), "log_lengths": (-3.0, 6.0), "points": (-10.0, 10.0), "mixing": (-3.0, 3.0)}
 
 
 def evidence_gradient(team: Team, basis: Basis, x: Array, y: Array) -> Arrays:
@@ -32,16 +33,34 @@ def evidence_gradient(team: Team, basis: Basis, x: Array, y: Array) -> Arrays:
     return team.gather(share, basis.fingerprint)
 
 
-def tune(team: Team, basis: Basis, x: Array, y: Array, share: float, rng: np.random.Generator) -> Basis:
-    """Each step uses a fresh `share` of every agent's rows, so its cost does not grow with the logs."""
+def tune(team: Team, starts: Sequence[Basis], x: Array, y: Array, share: float, rng: np.random.Generator) -> Basis:
+    """A kernel that was right for less data can be stuck where a plain one is not, so the starts first race.
+
+    Each step uses a fresh `share` of every agent's rows, so its cost does not grow with the logs.
+    """
+    raced = [
+        _ascend(team, start, x, y, share, rng, np.full(RACED_STEPS, 2.0 if i else 1.0))
+        for i, start in enumerate(starts)
+    ]
+    rows = rng.random(len(x)) < share
+    sums = team.gather({str(i): Statistics.of(basis, x[rows], y[rows]).pack() for i, basis in enumerate(raced)})
+    best = 0
+    if team.leads:
+        costs = [cost(Statistics.unpack(sums[str(i)], basis.size), basis.strictness) for i, basis in enumerate(raced)]
+        best = int(np.argmin(costs))
+    basis = raced[int(team.spread({"best": np.array(best)})["best"])]
+    return _ascend(team, basis, x, y, share, rng, np.minimum(1, 2 * (1 - np.arange(STEPS) / STEPS)))
+
+
+def _ascend(team: Team, basis: Basis, x: Array, y: Array, share: float, rng: np.random.Generator, pace: Array) -> Basis:
     theta = {key: value.copy() for key, value in basis.theta.items()}
     optimisers = {key: Adam(value) for key, value in theta.items()}
-    for step in range(STEPS):
+    for factor in pace:
         rows = rng.random(len(x)) < share
         gradient = evidence_gradient(team, basis, x[rows], y[rows])
         for key, optimiser in optimisers.items():
             kind = key.split(".")[0]
-            optimiser.descend(-gradient[key], RATES[kind] * min(1.0, 2 * (1 - step / STEPS)))
+            optimiser.descend(-gradient[key], RATES[kind] * factor)
             np.clip(theta[key], *LIMITS[kind], out=theta[key])
         basis = replace(basis, theta=team.spread(theta))
     return basis

@@ -21,15 +21,26 @@ LEAST_NOISE = 1e-12
 
 def best_noise(statistics: Statistics, strictness: float = 1.0) -> Array:
     """Rows σ² and s², one column for each output, that maximise the evidence."""
+    return _best(statistics, strictness)[:2]
+
+
+def cost(statistics: Statistics, strictness: float = 1.0) -> float:
+    """The sum over outputs of what `slope` descends: σ, in effect, with the evidence's charges."""
+    return float(np.exp(_best(statistics, strictness)[2] / (2 * max(statistics.count, 1.0))).sum())
+
+
+def _best(statistics: Statistics, strictness: float) -> Array:
+    """With a third row, of −2 log p(y) less a constant."""
     values, vectors = statistics.spectrum
     count = max(statistics.count, 1.0)
     ridges = RIDGES[:, None] * max(values.sum(), 1.0)
     explained = (1 / (values + ridges)) @ (vectors.T @ statistics.cross) ** 2
     noise = np.maximum((statistics.square - explained) / count, LEAST_NOISE)  # the best σ² for each ρ
-    cost = count * np.log(noise) + np.log1p(values / ridges).sum(1, keepdims=True)
-    best = (cost + strictness * (statistics.prior - values.sum()) / ridges).argmin(0)
+    costs = count * np.log(noise) + np.log1p(values / ridges).sum(1, keepdims=True)
+    costs += strictness * (statistics.prior - values.sum()) / ridges
+    best = costs.argmin(0)
     chosen = noise[best, np.arange(len(best))]
-    return np.stack([chosen, chosen / ridges[best, 0]])
+    return np.stack([chosen, chosen / ridges[best, 0], costs.min(0)])
 
 
 def slope(statistics: Statistics, strictness: float = 1.0) -> Statistics:

@@ -50,7 +50,10 @@ PROFILES: dict[str, Callable[[Any, Any], Any]] = {"rbf": _rbf, "matern": _matern
 
 @dataclass(frozen=True)
 class InducingPoints:
-    """raw(u) = k(u, Z) and k(Z, Z) + εI = L Lᵀ. Its parameters are the `points` Z and the `log_lengths`."""
+    """raw(u) = k(u, Z) and k(Z, Z) + εI = L Lᵀ. Its parameters are the `points` Z and the `log_lengths`.
+
+    With a `mixing` matrix M, distances are between rows of u (I + M), so that k can follow a difference of columns.
+    """
 
     profile: str
     columns: list[int]
@@ -59,7 +62,9 @@ class InducingPoints:
     def raw(self, u: Any, theta: Theta, xp: Any) -> Any:
         """‖a − b‖² = [a, ‖a‖², 1] · [−2b, 1, ‖b‖²] is one product."""
         inverse = xp.exp(-theta["log_lengths"])
-        a, b = u * inverse, theta["points"] * inverse
+        a, b = (
+            (each + each @ theta["mixing"] if "mixing" in theta else each) * inverse for each in (u, theta["points"])
+        )
         left = xp.concatenate([a, (a * a).sum(1)[:, None], xp.ones_like(a[:, :1])], axis=1)
         right = xp.concatenate([-2 * b, xp.ones_like(b[:, :1]), (b * b).sum(1)[:, None]], axis=1)
         # The upper bound keeps products of kernel values clear of subnormal numbers, which are slow.
