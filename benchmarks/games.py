@@ -20,6 +20,7 @@ from ogmarl.contract.equilibrium import Equilibrium
 from ogmarl.contract.groups import logged_spaces
 from ogmarl.contract.policy import Encoder, Policy
 from ogmarl.contract.topology import Topology
+from ogmarl.contract.view import View
 from orchestrator.results.runfolder import RunFolder
 
 GAMES = {
@@ -40,7 +41,9 @@ def log_of(topology: Topology, name: str, steps: int) -> Transitions:
         logged_spaces(topology, name, spaces),
     )
     while episodes.steps < steps:
-        actions = {agent: players[agent].act(seen, episodes.steps, 0) for agent, seen in episodes.observe().items()}
+        actions = {
+            agent: players[agent].act(seen, episodes.steps, 0, None) for agent, seen in episodes.observe().items()
+        }
         rows.append(np.frombuffer(episodes.step(actions)[name].row))
     return Transitions(logged, np.array(rows))
 
@@ -53,7 +56,10 @@ def true_and_optimistic(topology: Topology, steps: int, policies: int = 200) -> 
     player.fit(Team(), log_of(topology, "agent_0", steps), steps)
     encoder, values = Encoder(np.zeros(size), np.full(size, 0.3), np.zeros((size, 0)), np.zeros(0)), []
     for _ in range(policies):
-        joint = {name: Policy(own, encoder, (rng.normal(0, 0.5, (size + 1, 1)),)) for name, own in spaces.items()}
+        joint = {
+            name: Policy(own, encoder, (rng.normal(0, 0.5, (size + 1, 1)),), View.plain(own))
+            for name, own in spaces.items()
+        }
         environment.reset(0)
         true = 0.0
         while seen := environment.observations:

@@ -114,7 +114,8 @@ class ServerProcess(Member):
 
         def job() -> pb.Returns:
             self._episodes.await_resets()
-            return evaluate(environment, played, self.topology, self._guard.progress, lambda: self._link.roster.pause)
+            progress, is_paused = self._guard.progress, lambda: self._link.roster.pause
+            return evaluate(environment, played, self.topology, progress, is_paused, request.at_random)
 
         try:
             return await self._guard.run("the evaluation", job, self.topology.timeouts.step)

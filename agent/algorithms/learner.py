@@ -41,7 +41,7 @@ class Learner:
         self._view = View.plain(self._spaces, seat.safe_action)
 
     def fit(self, team: Team, log: Transitions, steps: int) -> FitReport:
-        assessed, fresh = None, np.arange(self._logged, len(log))
+        assessed, paid, fresh = None, log.reward[self._logged :], np.arange(self._logged, len(log))
         if self._fitted and self.fitted_at != steps:
             states, _, is_usable = as_states(self._view, log, fresh)
             assessed, fresh = assess(self._fitted[0], states[is_usable]), fresh[is_usable]
@@ -60,6 +60,7 @@ class Learner:
             bad_readings=self._layout.bad_readings,
             memory=int(world.view.steps),
             angles=world.view.angles.tolist(),
+            reward=paid.mean() if len(paid := paid[np.isfinite(paid)]) and not log.terminated.any() else None,
         )
 
     def snapshot(self) -> Arrays:

@@ -14,7 +14,7 @@ from orchestrator.loop.fitting import Fitting
 from orchestrator.loop.improvement import improvement_of
 from orchestrator.loop.schedule import Schedule
 from orchestrator.members.membership import BEAT_SECONDS, Members
-from orchestrator.results.metrics import Totals
+from orchestrator.results.metrics import Totals, baselines
 from orchestrator.results.runfolder import RunFolder
 
 ATTEMPTS = 20  # at one cycle's learning
@@ -62,6 +62,8 @@ class Phases:
                 if schedule.reports(after, steps):
                     evaluation = await self._evaluate() if schedule.evaluates(after, steps) else pb.Returns()
                     rows.append(self._timed().row(evaluation, topology, up))
+                    if evaluation.returns and steps == topology.steps and not topology.env.is_live:
+                        rows[-1] |= await self._compare(evaluation)
                     self._run.write_metrics(rows)
                     self._display.evaluated(rows[-1])
             if steps == topology.steps:
@@ -147,6 +149,11 @@ class Phases:
         self.totals.eval_steps += evaluation.steps
         self._run.write_replay(evaluation.replay)
         return evaluation
+
+    async def _compare(self, evaluation: pb.Returns) -> dict[str, float]:
+        """With doing nothing, and with the random actions of a warm-up, in the same episodes."""
+        idle = [await self._members.ask_server("Evaluate", pb.Policies(at_random=flag)) for flag in (False, True)]
+        return baselines(evaluation, *idle)
 
     def _enter(self, phase: str) -> None:
         self._timed()

@@ -4,17 +4,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto, checker, helper, numpy_helper
+from onnx import helper
 
 from ogmarl.contract.names import slug
 from ogmarl.contract.policy import FARTHEST, Policy
 from ogmarl.contract.saved import read_policy
 from ogmarl.contract.spaces import Leaf
+from ogmarl.contract.view import CREDIT, View
 from ogmarl.errors import BadInput
 from ogmarl.runtime.storage import write_atomically
-
-OPSET, IR_VERSION = 17, 8  # old enough for the runtimes that robots ship with
-TYPES = {"float32": TensorProto.FLOAT, "float64": TensorProto.DOUBLE}
+from orchestrator.results.tracing import TYPES, Trace, Value
 
 
 def _port(kind: str, leaf: Leaf) -> Any:
@@ -22,49 +21,76 @@ def _port(kind: str, leaf: Leaf) -> Any:
     return helper.make_tensor_value_info(name, TYPES[leaf.dtype], ["batch", *leaf.shape])
 
 
-def to_onnx(policy: Policy) -> bytes:
-    """The same arithmetic as `Policy.act`, in the same precisions."""
-    encoder, spaces = policy.encoder, policy.spaces
-    nodes: list[Any] = []
-    constants: list[Any] = []
+def _state(view: View, reading: Value, memory: Value | None) -> tuple[Value, Value, Value]:
+    """As `View.sense`. The memory that it returns lacks the action."""
+    add, n = reading.graph.add, view.size
+    reading = add("Where", add("IsInf", reading), add("Where", reading > 0.0, *view.infinite[::-1]), reading)
+    if memory is None:
+        return _embedded(view, reading), reading, reading
 
-    def add(operator: str, *inputs: Any, output: str = "", **attributes: Any) -> str:
-        """Inputs are the names of earlier values, or constants."""
-        names = []
-        for value in inputs:
-            if not isinstance(value, str):
-                constants.append(numpy_helper.from_array(np.asarray(value), f"c{len(constants)}"))
-            names.append(value if isinstance(value, str) else constants[-1].name)
-        output = output or f"v{len(nodes)}"
-        nodes.append(helper.make_node(operator, names, [output], **attributes))
-        return output
+    def wrapped(change: Value) -> Value:
+        return (
+            change - add("Round", change / np.where(view.period > 0, view.period, np.inf)).clip(-1.0, 1.0) * view.period
+        )
 
-    inputs = [_port("observation", leaf) for leaf in spaces.observation.leaves]
-    outputs = [_port("action", leaf) for leaf in spaces.action.leaves]
+    last, credit, held = (memory[i * n : (i + 1) * n] for i in range(3))
+    is_finite, is_known = ~add("IsNaN", reading), credit > 0.0
+    reading = add("Where", is_finite, reading, held)
+    change, is_near = wrapped(reading - held), abs(reading - view.centre) <= view.reach
+    is_confirmed = ~is_known | (abs(wrapped(reading - last)) <= view.jump)
+    is_good = is_finite & ((is_known & (abs(change) <= view.jump)) | (is_near & is_confirmed))
+    change = add("Where", is_good & is_known, change, 0.0) / (credit * -1.0 + (CREDIT + 1.0))
+    end = 3 * n + view.recalled
+    past = add("Concat", change, memory[end : end + len(view.safe)], memory[3 * n : end], axis=1)[0 : view.recalled]
+    held, credit = (
+        add("Where", is_good, reading, held),
+        add("Where", is_good, float(CREDIT), add("Max", credit - 1.0, 0.0)),
+    )
+    return (
+        add("Concat", _embedded(view, held), past, axis=1),
+        credit,
+        add("Concat", reading, credit, held, past, axis=1),
+    )
 
-    parts = [add("Cast", add("Flatten", port.name), to=TensorProto.DOUBLE) for port in inputs]
-    scaled = add("Mul", add("Sub", add("Concat", *parts, axis=1), encoder.centre), encoder.gain)
-    u = add("Cast", add("Min", add("Max", scaled, -FARTHEST), FARTHEST), to=TensorProto.FLOAT)
-    waves = add("Sin", add("Add", add("MatMul", u, encoder.frequencies), encoder.phases))
+
+def _embedded(view: View, observation: Value) -> Value:
+    if not len(view.angles):
+        return observation
+    add = observation.graph.add
+    radians = (observation * (2 * np.pi / np.where(view.period > 0, view.period, np.inf))).cast("float32")
+    sines = add("Gather", add("Sin", radians), view.angles, axis=1).cast("float64")
+    return add("Concat", add("Where", view.period > 0, add("Cos", radians).cast("float64"), observation), sines, axis=1)
+
+
+def _action(policy: Policy, state: Value) -> Value:
+    """As `Policy.act`, in the same precisions."""
+    add, encoder, low, high = state.graph.add, policy.encoder, policy.spaces.action.low, policy.spaces.action.high
+    u = ((state - encoder.centre) * encoder.gain).clip(-FARTHEST, FARTHEST).cast("float32")
+    waves = add("Sin", add("MatMul", u, encoder.frequencies) + encoder.phases)
     x = add("Pad", add("Concat", u, waves, axis=1), [0, 0, 0, 1], np.float32(1))
     for layer in policy.layers[:-1]:
         x = add("Relu", add("MatMul", x, layer))
-    unit = add("Cast", add("Tanh", add("MatMul", x, policy.layers[-1])), to=TensorProto.DOUBLE)
-    low, high = spaces.action.low, spaces.action.high
-    action = add("Min", add("Max", add("Add", add("Mul", unit, (high - low) / 2), (low + high) / 2), low), high)
+    unit = add("Tanh", add("MatMul", x, policy.layers[-1])).cast("float64")
+    return (unit * ((high - low) / 2) + (low + high) / 2).clip(low, high)
 
-    start = 0
+
+def to_onnx(policy: Policy) -> bytes:
+    graph, spaces, view = Trace(), policy.spaces, policy.view
+    add = graph.add
+    inputs = [_port("observation", leaf) for leaf in spaces.observation.leaves]
+    outputs = [_port("action", leaf) for leaf in spaces.action.leaves]
+    reading = add("Concat", *(add("Flatten", Value(graph, port.name)).cast("float64") for port in inputs), axis=1)
+    state, credit, memory = _state(view, reading, Value(graph, "state") if view.remembers else None)
+    action, start, remembered = _action(policy, state), 0, []
+    if view.remembers:
+        action = add("Where", add("ReduceMin", credit, axes=[1]) > 0.0, action, view.safe)
+        add("Concat", memory, action - view.safe, axis=1, output="next_state")
+        shape = ["batch", *view.blank().shape]
+        remembered = [helper.make_tensor_value_info(name, TYPES["float64"], shape) for name in ("state", "next_state")]
     for leaf, port in zip(spaces.action.leaves, outputs, strict=True):
-        part = add("Slice", action, [start], [start := start + len(leaf.low)], [1])
+        part = action[start : (start := start + len(leaf.low))]
         add("Cast", add("Reshape", part, [-1, *leaf.shape]), output=port.name, to=TYPES[leaf.dtype])
-    model = helper.make_model(
-        helper.make_graph(nodes, "policy", inputs, outputs, constants),
-        opset_imports=[helper.make_opsetid("", OPSET)],
-        ir_version=IR_VERSION,
-        producer_name="ogmarl",
-    )
-    checker.check_model(model)
-    return bytes(model.SerializeToString())
+    return graph.to_bytes(inputs + remembered[:1], outputs + remembered[1:])
 
 
 def export(run: Path, name: str, draw: int, unfiltered: bool) -> Path:

@@ -1,6 +1,7 @@
 """The running totals of a run, and the rows of metrics.jsonl."""
 
 from collections.abc import Mapping
+from statistics import fmean
 from typing import Any
 
 from pydantic import BaseModel
@@ -8,11 +9,18 @@ from pydantic import BaseModel
 from ogmarl.contract.meetings import Assignment
 from ogmarl.contract.topology import Topology
 from ogmarl.v1 import control_pb2 as pb
+from orchestrator.results.estimate import Estimate
 
 
 def rate_and_time(tally: pb.Completions) -> tuple[float | None, float | None]:
     rate = tally.completed / tally.episodes if tally.episodes else None
     return rate, tally.time / tally.completed if tally.completed else None
+
+
+def baselines(evaluation: pb.Returns, safe: pb.Returns, random: pb.Returns) -> dict[str, float]:
+    better = max(safe.episodes, random.episodes, key=sum)
+    gain = Estimate.of([ours - theirs for ours, theirs in zip(evaluation.episodes, better, strict=True)])
+    return {"safe_return": fmean(safe.episodes), "random_return": fmean(random.episodes), "gain_margin": gain.margin}
 
 
 class Totals(BaseModel):
@@ -62,6 +70,8 @@ class Totals(BaseModel):
         def mean(field: str) -> float | None:
             return sum(getattr(q, field) * q.transitions for q in qualities) / fresh if fresh else None
 
+        rewards = [report.reward for report in reports.values() if report.HasField("reward")]
+        paid = sum(rewards) if len(rewards) == len(reports) else None
         self.latest_fit = {
             "consensus_rounds": assignment.rounds,
             "consensus_bytes": sum(report.traffic.consensus_bytes for report in reports.values()),
@@ -72,6 +82,9 @@ class Totals(BaseModel):
             "model_coverage": mean("coverage"),
             "model_uncertainty": mean("uncertainty"),
             "reward_error": mean("reward_error"),
+            "train_reward": paid,
+            "warm_up_reward": self.latest_fit.get("warm_up_reward", paid),
+            "imitating": [name for name, report in reports.items() if report.imitates],
             "bad_readings": {name: report.bad_readings for name, report in reports.items()},
             "memory": {name: report.memory for name, report in reports.items()},
             "angles": {name: list(report.angles) for name, report in reports.items()},
@@ -88,6 +101,8 @@ class Totals(BaseModel):
             "steps": self.steps,
             "train_return": self.train_return,
             "eval_return": returns and sum(returns.values()),
+            "eval_margin": returns and Estimate.of(evaluation.episodes or [0]).margin,
+            "eval_cut_off": evaluation.cut_off,
             "agent_returns": returns,
             "optimal_return": evaluation.optimum if evaluation.HasField("optimum") else None,
             "episode_steps": returns and evaluation.steps / topology.evaluate.episodes,

@@ -1,13 +1,11 @@
 """The closing summary of a run."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from ogmarl.contract.topology import Topology
-
-NO_BETTER = 0.9  # of the error of predicting no change
-PLAINLY_DIFFERENT = 0.4  # standard deviations of a step
-MOSTLY_ON_TIME = 0.05  # of actions or of steps
+from orchestrator.results.verdict import warnings
 
 
 def team_return(row: dict[str, Any]) -> str:
@@ -22,6 +20,7 @@ def summarise(rows: list[dict[str, Any]], topology: Topology, folder: Path) -> s
     lines = [
         f"Finished: {last['steps']} real steps in {last['seconds']:.0f} s.",
         team_return(last).capitalize() + (f" ({returns}{', ...' * (len(names) > 12)})." if returns else "."),
+        *_returns(last),
         f"Gossip: {last['gossip_rounds']} rounds, {last['gossip_bytes'] / 1e6:.3g} MB.",
     ]
     if topology.env.is_live and last["eval_steps"]:
@@ -29,38 +28,36 @@ def summarise(rows: list[dict[str, Any]], topology: Topology, folder: Path) -> s
     if last.get("actions"):
         late, overruns = last["late_actions"] / last["actions"], last["overruns"]
         lines.append(f"Clock: {late:.1%} of the actions were late, and {overruns} steps overran their period.")
-        if max(late, overruns / last["steps"]) > MOSTLY_ON_TIME:
-            lines.append("Warning: the clock was often missed. env.period must cover a step and the network's delay.")
-    if lost := last.get("unlogged"):
-        counts = ", ".join(f"{count} of {name}" for name, count in lost.items())
-        lines.append(f"Warning: real steps that never reached their agent's log, as it was away: {counts}.")
     if "equilibrium_gap" in last:
         lines.append(f"Equilibrium gap: the best response found gains {last['equilibrium_gap']:.2g} in the model.")
     if "eval_completion" in last:
         lines.append(f"Completed: {last['eval_completion']:.0%} of the agents' evaluation episodes.")
-    if last["no_change_error"]:
-        share = last["model_error"] / last["no_change_error"]
-        lines.append(
-            f'Model, on fresh transitions: {share:.2g} of the squared error of "no change"; '
-            f"its 95% intervals cover {last['model_coverage']:.0%}."
-        )
-        if share > NO_BETTER:
-            lines.append(
-                'Warning: the model predicts no better than "no change". '
-                "The observations may lack what drives them, such as velocities, or be mostly noise."
-            )
-    if odd := [name for name, gap in last["agent_differences"].items() if gap > PLAINLY_DIFFERENT]:
-        lines.append(
-            f"Warning: the dynamics of {', '.join(odd)} plainly differ from their group's. "
-            "Give unlike agents different `group` names."
-        )
-    if last["consensus_error"] > 1e-8:
-        lines.append(f"Warning: gossip left an error of {last['consensus_error']:.2g} in the weights of the sum.")
-    if last["consensus_parts"] > 1 and topology.gossips:
-        lines.append(f"Warning: the team ended in {last['consensus_parts']} parts, each with a model of its own.")
-    if missing := [name for name in names if name not in last["logged"]]:
-        lines.append(f"Warning: absent at the end, so left with an earlier policy or none: {', '.join(missing)}.")
-    if idle := [name for name, count in last["pooled"].items() if not count]:
-        lines.append(f"Warning: without any transition to learn from: {', '.join(idle)}.")
+    lines += [*_model(last), *(f"Warning: {warning}" for warning in warnings(rows, topology))]
     lines.append(f"Policies, metrics.jsonl and report.html are in {folder}")
     return "\n".join(lines)
+
+
+def _returns(row: dict[str, Any]) -> Iterator[str]:
+    if row.get("eval_margin"):
+        yield f"Its 95% interval is ± {row['eval_margin']:.2g}."
+    if "safe_return" in row:
+        yield f"Doing nothing earns {row['safe_return']:.4g}, and random actions {row['random_return']:.4g}."
+    if row.get("eval_cut_off"):
+        yield f"Episodes were cut off at evaluate.length: {row['eval_return'] / row['episode_steps']:.4g} for each step."
+    elif row["eval_return"] is None and row.get("train_reward") is not None:
+        yield f"The team's reward in the last cycle: {row['train_reward']:.4g} for each step."
+
+
+def _model(row: dict[str, Any]) -> Iterator[str]:
+    if row["no_change_error"]:
+        yield (
+            f"Model, on held-out transitions: {row['model_error'] / row['no_change_error']:.2g} of the squared error of "
+            f'"no change", and {row["reward_error"]:.2g} of the variance of the reward; '
+            f"its 95% intervals cover {row['model_coverage']:.0%}."
+        )
+    if angles := sorted({column for own in row["angles"].values() for column in own}):
+        yield f"Columns of the observation that wrap, as angles do: {', '.join(map(str, angles))}."
+    if steps := max(row["memory"].values()):
+        yield f"Policies remember up to {steps} steps: call policy.reset() at the start of each episode."
+    if count := sum(row["bad_readings"].values()):
+        yield f"Bad readings: {count} of {sum(row['logged'].values())} transitions, which were left out of the model."

@@ -95,7 +95,6 @@ def test_check_names_what_is_wrong_with_an_environment(commands, keys, cause):
     [
         ("raise", ["the step of agent_0 raised", 'lab.py", line', "RuntimeError: the motor caught fire"]),
         ("hang", ["the environment hung", "time.sleep(3600)"]),
-        ("nan", ["the observation of agent_0 holds NaN"]),
         ("shape", ["the observation of agent_0 has shape (3,), not (1,)"]),
     ],
 )

@@ -2,6 +2,7 @@ import numpy as np
 
 from ogmarl.contract.policy import Encoder, Policy
 from ogmarl.contract.spaces import Leaf, Space, Spaces
+from ogmarl.contract.view import View
 from tests.support.teams import box
 
 NESTED = Spaces(
@@ -21,18 +22,19 @@ NESTED = Spaces(
 )
 
 
-def random_policy(spaces):
-    rng, size = np.random.default_rng(0), spaces.observation.size
+def random_policy(spaces, view=None):
+    view = view or View.plain(spaces)
+    rng, size = np.random.default_rng(0), view.present + view.recalled
 
     def weights(*shape):
         return rng.normal(0, 0.4, shape).astype(np.float32)
 
     encoder = Encoder(rng.normal(size=size), np.full(size, 1e-3), weights(size, 4), weights(4))
-    return Policy(spaces, encoder, (weights(encoder.size, 8), weights(8, 8), weights(8, spaces.action.size)))
+    return Policy(spaces, encoder, (weights(encoder.size, 8), weights(8, 8), weights(8, spaces.action.size)), view)
 
 
 def constant_policy(action, observations=1):
     """Within bounds of ±8."""
     spaces = Spaces(observation=box(observations), action=box(1, 8))
     encoder = Encoder(np.zeros(observations), np.zeros(observations), np.zeros((observations, 0)), np.zeros(0))
-    return Policy(spaces, encoder, (np.full((encoder.size, 1), np.arctanh(action / 8)),))
+    return Policy(spaces, encoder, (np.full((encoder.size, 1), np.arctanh(action / 8)),), View.plain(spaces))

@@ -7,8 +7,8 @@ import networkx as nx
 
 from ogmarl.contract.graph import Network
 from ogmarl.contract.replay import Replay
+from orchestrator.results.estimate import Estimate
 from orchestrator.results.report.canvas import INK, LEFT, RIGHT, TOP, WIDTH, Axis, Canvas, Scale, pen, shortened
-from orchestrator.results.report.estimates import Estimate
 
 Curves = Mapping[str, Mapping[float, Estimate]]
 NO_GUIDES: Curves = {}

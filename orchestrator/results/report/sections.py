@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ogmarl.contract.graph import Network
+from orchestrator.results.estimate import Estimate, number
 from orchestrator.results.report import pictures
 from orchestrator.results.report.canvas import Axis
-from orchestrator.results.report.estimates import Estimate, Row, add_regret, curve, number, share_of_optimum
+from orchestrator.results.report.estimates import Row, add_regret, curve, share_of_optimum
 from orchestrator.results.report.page import Figure, Panel, write_page
 from orchestrator.results.report.runs import Arm, Run, flattened, group
 

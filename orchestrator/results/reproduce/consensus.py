@@ -13,9 +13,9 @@ from ogmarl.contract.names import derive_rng
 from ogmarl.contract.plans import EXACT, Plan, plan_consensus
 from ogmarl.contract.topology import Gossip, Topology
 from ogmarl.tasks import load_task
+from orchestrator.results.estimate import Estimate
 from orchestrator.results.report import pictures
 from orchestrator.results.report.canvas import Axis
-from orchestrator.results.report.estimates import Estimate
 from orchestrator.results.report.page import Figure, Panel, write_page
 from orchestrator.results.report.sections import INTERVALS
 

@@ -674,6 +674,8 @@ class FitReport(_message.Message):
     BAD_READINGS_FIELD_NUMBER: _builtins.int
     MEMORY_FIELD_NUMBER: _builtins.int
     ANGLES_FIELD_NUMBER: _builtins.int
+    REWARD_FIELD_NUMBER: _builtins.int
+    IMITATES_FIELD_NUMBER: _builtins.int
     pooled: _builtins.int
     """transitions in this agent's group's model"""
     logged: _builtins.int
@@ -684,6 +686,10 @@ class FitReport(_message.Message):
     """transitions in the log that ended in one"""
     memory: _builtins.int
     """past steps in the state"""
+    reward: _builtins.float
+    """for each step since the fit before, unless an episode has ever terminated"""
+    imitates: _builtins.bool
+    """its policy follows the logs, which support no other"""
     @_builtins.property
     def traffic(self) -> Global___Traffic: ...
     @_builtins.property
@@ -703,12 +709,16 @@ class FitReport(_message.Message):
         bad_readings: _builtins.int = ...,
         memory: _builtins.int = ...,
         angles: _abc.Iterable[_builtins.int] | None = ...,
+        reward: _builtins.float | None = ...,
+        imitates: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["quality", b"quality", "traffic", b"traffic"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_reward", b"_reward", "quality", b"quality", "reward", b"reward", "traffic", b"traffic"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["angles", b"angles", "bad_readings", b"bad_readings", "difference", b"difference", "logged", b"logged", "memory", b"memory", "pooled", b"pooled", "quality", b"quality", "traffic", b"traffic"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_reward", b"_reward", "angles", b"angles", "bad_readings", b"bad_readings", "difference", b"difference", "imitates", b"imitates", "logged", b"logged", "memory", b"memory", "pooled", b"pooled", "quality", b"quality", "reward", b"reward", "traffic", b"traffic"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__reward: _TypeAlias = _typing.Literal["reward"]  # noqa: Y015
+    _WhichOneofArgType__reward: _TypeAlias = _typing.Literal["_reward", b"_reward"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__reward) -> _WhichOneofReturnType__reward | None: ...
 
 Global___FitReport: _TypeAlias = FitReport  # noqa: Y015
 
@@ -945,8 +955,11 @@ class Policies(_message.Message):
 
     POLICIES_FIELD_NUMBER: _builtins.int
     EQUILIBRIUM_FIELD_NUMBER: _builtins.int
+    AT_RANDOM_FIELD_NUMBER: _builtins.int
     equilibrium: _builtins.bytes
     """in their place, under h-marl"""
+    at_random: _builtins.bool
+    """what an agent with no policy does, in place of its safe action"""
     @_builtins.property
     def policies(self) -> _containers.ScalarMap[_builtins.str, _builtins.bytes]: ...
     def __init__(
@@ -954,10 +967,11 @@ class Policies(_message.Message):
         *,
         policies: _abc.Mapping[_builtins.str, _builtins.bytes] | None = ...,
         equilibrium: _builtins.bytes = ...,
+        at_random: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["equilibrium", b"equilibrium", "policies", b"policies"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at_random", b"at_random", "equilibrium", b"equilibrium", "policies", b"policies"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1013,12 +1027,16 @@ class Returns(_message.Message):
     REPLAY_FIELD_NUMBER: _builtins.int
     COMPLETIONS_FIELD_NUMBER: _builtins.int
     REGRETS_FIELD_NUMBER: _builtins.int
+    EPISODES_FIELD_NUMBER: _builtins.int
+    CUT_OFF_FIELD_NUMBER: _builtins.int
     steps: _builtins.int
     """in all the episodes"""
     optimum: _builtins.float
     """the team's best return, if the task knows it"""
     replay: _builtins.str
     """the first episode, as JSON"""
+    cut_off: _builtins.bool
+    """whether evaluate.length ended any"""
     @_builtins.property
     def returns(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]: ...
     @_builtins.property
@@ -1026,6 +1044,10 @@ class Returns(_message.Message):
     @_builtins.property
     def regrets(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
         """if the task knows best responses"""
+
+    @_builtins.property
+    def episodes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """the team's return in each"""
 
     def __init__(
         self,
@@ -1036,10 +1058,12 @@ class Returns(_message.Message):
         replay: _builtins.str = ...,
         completions: Global___Completions | None = ...,
         regrets: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        episodes: _abc.Iterable[_builtins.float] | None = ...,
+        cut_off: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_optimum", b"_optimum", "completions", b"completions", "optimum", b"optimum"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_optimum", b"_optimum", "completions", b"completions", "optimum", b"optimum", "regrets", b"regrets", "replay", b"replay", "returns", b"returns", "steps", b"steps"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_optimum", b"_optimum", "completions", b"completions", "cut_off", b"cut_off", "episodes", b"episodes", "optimum", b"optimum", "regrets", b"regrets", "replay", b"replay", "returns", b"returns", "steps", b"steps"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__optimum: _TypeAlias = _typing.Literal["optimum"]  # noqa: Y015
     _WhichOneofArgType__optimum: _TypeAlias = _typing.Literal["_optimum", b"_optimum"]  # noqa: Y015

@@ -59,11 +59,11 @@ def test_an_episode_keeps_its_draw_through_a_new_equilibrium_and_a_restart():
     first, second, state = new_player(), new_player(), np.zeros(2)
     first.fit(Team(), log_of(GAME, "agent_0", 5)[:0], 5)
     first.equilibrium = Equilibrium.pure({"agent_0": constant_policy(1, 2)})
-    assert first.act(state, 55, episode=2) == pytest.approx(1)
+    assert first.act(state, 55, 2, None) == pytest.approx(1)
     second.restore(first.snapshot())
     for player in (first, second):
         player.equilibrium = Equilibrium.pure({"agent_0": constant_policy(-1, 2)})
-        assert [player.act(state, 56, episode).item() for episode in (2, 3)] == pytest.approx([1, -1])
+        assert [player.act(state, 56, episode, None).item() for episode in (2, 3)] == pytest.approx([1, -1])
 
 
 def test_dead_units_are_revived_without_changing_the_output():

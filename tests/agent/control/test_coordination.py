@@ -29,7 +29,7 @@ def joint_worlds(actions, reward="known", **options):
         name = topology.names[i]
         paid = environment.raw.options.reward(i)(None, actions[:, i], following)
         log = transitions(spaces[name], states, actions[:, i], following, paid)
-        return Joint(Seat(topology, name, spaces, rewards)).fit(team, log, lambda head: derive_rng(0, head))
+        return Joint(Seat(topology, name, spaces, rewards)).fit(team, log, lambda head: derive_rng(0, head))[0]
 
     return run_team(topology, fit), states, following
 

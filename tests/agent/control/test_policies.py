@@ -10,7 +10,7 @@ from agent.gossip.team import Team
 from agent.rollout.imagination import Imagination
 from agent.seat import Seat
 from env_server.adapters.environment import Environment
-from ogmarl.contract.policy import Encoder, Filter, Policy
+from ogmarl.contract.policy import Encoder, Policy
 from ogmarl.usercode.rewards import known_rewards
 from tests.support.teams import topology_of, transitions
 
@@ -25,7 +25,7 @@ def imagined(reward):
     own.time[:] = range(600)
     learner = OgMarl(Seat(topology, "agent_0", spaces, known_rewards(topology, Path(), spaces)))
     learner.fit(Team(), own, 600)
-    return Imagination(learner._fitted[0], own, topology.policy, rng, Filter())
+    return Imagination(learner._fitted[0], own, rng, learner._seat)
 
 
 def test_a_route_leaves_the_known_places_and_visits_none_twice():
@@ -37,7 +37,9 @@ def test_a_route_leaves_the_known_places_and_visits_none_twice():
 def test_refining_stops_a_policy_at_the_near_edge_of_its_goal():
     imagination = imagined("known")
     encoder = Encoder(np.array([-2.0, 0]), np.ones(2), np.zeros((2, 0)), np.zeros(0))
-    policy = Policy(imagination.world.spaces, encoder, (np.float32([[-0.5, 0], [0, -0.5], [0, 0]]),))
+    policy = Policy(
+        imagination.world.spaces, encoder, (np.float32([[-0.5, 0], [0, -0.5], [0, 0]]),), imagination.world.view
+    )
     refined, x = refine(policy, before := imagination.score(policy), imagination), np.array([-4.0, 0])
     for _ in range(50):
         x += refined(x)
@@ -56,10 +58,14 @@ def test_a_known_reward_is_never_asked_about_noisy_steps_beyond_the_bounds():
 
 def test_a_checkpoint_keeps_the_best_policy_with_its_own_encoder():
     imagination, topology = imagined("known"), topology_of(1)
-    spaces, box = imagination.world.spaces, imagination.box
-    trainer, other = (Trainer(spaces, topology, OgMarl.inputs, box, np.random.default_rng(seed)) for seed in (1, 2))
+    seat, view, box = (
+        Seat(topology, "agent_0", {"agent_0": imagination.world.spaces}, {}),
+        imagination.world.view,
+        imagination.box,
+    )
+    trainer, other = (Trainer(seat, OgMarl.inputs, view, box, np.random.default_rng(seed)) for seed in (1, 2))
     trainer.policy = other.policy
-    restored = Trainer.restored(spaces, topology, OgMarl.inputs, trainer.snapshot())
+    restored = Trainer.restored(seat, OgMarl.inputs, trainer.snapshot())
     assert restored.policy.to_bytes() == other.policy.to_bytes()
     draws = [each.sample(np.ones(2), np.random.default_rng(0)) for each in (trainer, restored)]
     assert np.array_equal(*draws)

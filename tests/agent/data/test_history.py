@@ -52,7 +52,7 @@ def test_the_usual_ways_of_saving_give_the_same_transitions(write, changes):
         ({"actions": None}, "the array actions is missing"),
         ({"rewards": np.zeros(4)}, "rewards has 4 rows and observations has 5, so row 4"),
         ({"actions": np.zeros((5, 2))}, "actions has the wrong width from row 0 on: 2 numbers, not 1"),
-        ({"rewards": [0, 0, 0, np.nan, 0]}, "rewards holds NaN or infinity in row 3"),
+        ({"actions": [0, 0, 0, np.nan, 0]}, "actions holds NaN or infinity in row 3"),
         ({"terminations": [0, 2, 0, 0, 0]}, "terminations holds 2 in row 1"),
         ({"actions": [0, 0, 40, 0, 0]}, r"actions holds 40 in row 2, column 0, where the environment's bounds are"),
         ({"dones": np.zeros(5)}, "dones is ambiguous"),

@@ -10,13 +10,14 @@ from agent.model.gp.evidence import best_noise, slope
 from agent.model.gp.statistics import Statistics
 from agent.model.heads import training_set
 from agent.model.moments import agree_on_moments
-from agent.model.quality import assess
+from agent.model.quality import assess, summarised
 from agent.model.tuning import evidence_gradient
 from agent.model.world import World
 from agent.rollout.experience import Experience
 from agent.rollout.imagination import Imagination, novelty
+from agent.seat import Seat
 from ogmarl.contract.codec import encode_array
-from ogmarl.contract.policy import Encoder, Filter
+from ogmarl.contract.policy import Encoder
 from ogmarl.contract.topology import PolicySettings
 from tests.support.teams import (
     assert_exact,
@@ -34,6 +35,10 @@ from tests.support.teams import (
 def fit_team(logs, graph="path", pools=None, tap=None):
     pools = pools or [new_pool(logs[0].spaces) for _ in logs]
     return run_team(topology_of(len(logs), graph), lambda i, team: fit_pool(pools[i], team, logs[i]), tap)
+
+
+def quality(world, data):
+    return summarised(assess(world, data))
 
 
 def world_of(data, points=24):
@@ -87,8 +92,8 @@ def test_the_model_predicts_fresh_transitions_whatever_the_units():
     data, fresh = swinging(300, 0), swinging(200, 1)
     units = np.array([1e3, 1e-3, 1, 1e3, 1e-3, 1e5, 1, 1, 1])
     origin = np.array([1e7, 0, 0, 1e7, 0, -1e6, 0, 0, 0])
-    plain = assess(world_of(data), fresh)
-    scaled = assess(
+    plain = quality(world_of(data), fresh)
+    scaled = quality(
         world_of(replace(data, rows=data.rows * units + origin)), replace(fresh, rows=fresh.rows * units + origin)
     )
     assert plain.error < 1e-3 * plain.no_change_error
@@ -101,7 +106,7 @@ def test_intervals_cover_noisy_transitions():
         data.next_observation[:] += np.random.default_rng(seed + 9).normal(0, 0.1, (count, 2))
         return data
 
-    assert 0.92 < assess(world_of(noisy(500, 0)), noisy(1000, 1)).coverage < 0.98
+    assert 0.92 < quality(world_of(noisy(500, 0)), noisy(1000, 1)).coverage < 0.98
 
 
 @pytest.mark.parametrize("rows", [1, 2, 50])
@@ -119,7 +124,7 @@ def test_duplicate_collinear_and_constant_data_break_nothing(rows, distinct):
 def test_an_agent_corrects_the_pooled_model_for_its_own_motors():
     logs = [swinging(120, seed, gain) for seed, gain in enumerate([1, 1, 1, 1, 0.2])]
     worlds = [World(model, log, None) for model, log in zip(fit_team(logs), logs, strict=True)]
-    assert assess(worlds[4], swinging(200, 9, 0.2)).error < 0.02
+    assert quality(worlds[4], swinging(200, 9, 0.2)).error < 0.02
     assert worlds[4].difference > 0.4 > worlds[0].difference
 
 
@@ -144,7 +149,7 @@ def test_a_termination_ends_the_value_and_a_time_limit_does_not(ending):
     data.rows[:, -3 if ending == "terminated" else -2] = over
     data.rows[:, -1] = 200 * over
     identity = Encoder(np.zeros(1), np.ones(1), np.zeros((1, 0)), np.zeros(0))
-    imagination = Imagination(world_of(data), data, PolicySettings(), rng, Filter())
+    imagination = Imagination(world_of(data), data, rng, Seat(topology_of(1), "agent_0", {"agent_0": data.spaces}, {}))
     batch = imagination.batch(2000, identity, SimpleNamespace(sample=lambda s, _: 0 * s[:, :1]), observation, 0)
     beyond, before = (
         (batch.next_state[:, 0] > 0.6) & (batch.next_state[:, 0] < 1),

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ogmarl.errors import BadInput
+from orchestrator.results.estimate import Estimate
 from orchestrator.results.report.canvas import Axis, Scale
-from orchestrator.results.report.estimates import Estimate
 from orchestrator.results.report.runs import find_runs, group
 from orchestrator.results.report.sections import write_report
 from orchestrator.results.sweep import _folder_name, variants
