@@ -21,12 +21,13 @@ RANDOM, EXPLORER, EXPLOITER = ACTORS = "random", "explorer", "exploiter"
 class Collector(Learner, ABC):
     roles = EXPLORER, EXPLOITER
     _actor = RANDOM
+    _copy: Policy | None = None  # of the behaviour in its logs, if they support no better
     _acting: Trainer | None = None  # a copy of the actor, which another thread can use during training
 
     @property
     def policy(self) -> Policy | None:
         """The one that is evaluated and saved."""
-        return self._trainers[EXPLOITER].policy if EXPLOITER in self._trainers else None
+        return self._copy or (self._trainers[EXPLOITER].policy if EXPLOITER in self._trainers else None)
 
     def act(self, observation: Array, step: int, episode: int, recent: Transitions) -> Array:
         acting = self._acting
@@ -42,7 +43,8 @@ class Collector(Learner, ABC):
             updates = self._train_alone(*self._fitted, meeting.steps, meeting.coming)
             self._improved = meeting.steps, world.moments.count
             self._acting = deepcopy(self._trainers.get(self._actor))
-        return pb.Improved(policy=self.policy.to_bytes() if self.policy else b"", updates=updates)
+        policy = self.policy.to_bytes() if self.policy else b""
+        return pb.Improved(policy=policy, updates=updates, imitates=bool(self._copy))
 
     def adopt(self, equilibrium: bytes) -> None:
         """It plays none."""

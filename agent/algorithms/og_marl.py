@@ -8,6 +8,7 @@ from agent.algorithms.collector import ACTORS, EXPLOITER, EXPLORER, RANDOM, Coll
 from agent.algorithms.learner import SAVED_AS, WARM_SHARE
 from agent.algorithms.sharing import copy_from, trainer_for
 from agent.control.coordination import adopted, share_policies
+from agent.control.imitation import safest
 from agent.control.refinement import refine
 from agent.control.trainer import Inputs
 from agent.control.warm_up import plan_route
@@ -73,6 +74,10 @@ class OgMarl(Collector):
         elif not imagination and last:  # to its own starts, and to its own correction of the dynamics
             imagination = self._imagine(world, own, steps)
             self._refine(self._trainers[EXPLOITER].exploit(imagination, last, 0, ADAPTING)[0], imagination)
+        if imagination and len(own) and not self._topology.steps:
+            trained, most = self._trainers[EXPLOITER].policy, self._topology.policy.memory
+            chosen = safest(trained, own, imagination, 0 if self._topology.sees_state else most)
+            self._copy = None if chosen is trained else chosen
         if coming and self._actor == RANDOM and self._topology.optimism.scale:
             imagination = imagination or self._imagine(world, own, steps)
             self._route = (steps, plan_route(imagination, coming)) if imagination.is_small else self._route

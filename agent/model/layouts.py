@@ -79,7 +79,8 @@ class Local(Layout):
         for i, group in enumerate(self._groups):
             is_own = self._name in group.members
             data = log if is_own else Transitions.none(group.spaces)
-            view = View.plain(group.spaces, self._safe if is_own else None)
+            usual = group.spaces.within_bounds(self._topology.safe_actions[group.members[0]])
+            view = replace(View.plain(group.spaces, usual), safe=self._safe if is_own else usual)
             if not self._shipped:
                 view, most = (
                     replace(agree_on_sensors(team, data, view), steps=self._views[i].steps),

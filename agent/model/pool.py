@@ -16,12 +16,11 @@ from agent.model.heads import training_set
 from agent.model.kernel import Kernel
 from agent.model.moments import Moments, agree_on_moments
 from agent.model.support import fit_support
-from agent.model.tuning import tune
+from agent.model.tuning import TUNING_ROWS, tune
 from ogmarl.arrays import Array, Arrays, nested, under
 
 RETUNE_GROWTH = 1.5  # bases are tuned again when the data, or the spread of an input, has grown this much
 SURPRISE, EXACT = 3, 1e-3  # or when the noise has grown so many times, and by this share of the variance
-TUNING_ROWS = 3000  # for the whole group, in one step
 ROWS_PER_POINT = 8
 LEAST_POINTS = 32
 Random = Callable[[str], np.random.Generator]
@@ -70,9 +69,8 @@ class Pool:
 
     def restore(self, arrays: Arrays) -> None:
         for head, kernel in self._kernels.items():
-            if saved := under(head, arrays):
-                self._tuned_on[head] = saved.pop("tuned_on")
-                self._noise[head] = saved.pop("noise", np.array(np.inf))
+            if "noise" in (saved := under(head, arrays)):  # release 0.1.0 had other kernels, so its are tuned anew
+                self._tuned_on[head], self._noise[head] = saved.pop("tuned_on"), saved.pop("noise")
                 self._bases[head] = Basis.from_arrays(kernel.blocks, saved)
 
     def _saved(self, head: str) -> Arrays:

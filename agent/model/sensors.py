@@ -49,11 +49,16 @@ def _with_angles(total: Total, before: Array, after: Array, view: View) -> View:
     low, high = view.bounds
     periods = np.array([high - low, 0 * view.period + 2 * np.pi, 0 * view.period + 360])
     turns = np.abs(after - before) / periods[:, None]
+    moved, moves = total(
+        moved=[_band(each, 0.8, 0.95) for each in np.minimum(turns, np.abs(1 - turns))], moves=np.isfinite(turns).sum(1)
+    )
+    slack = np.minimum(WRAP, JUMP * moved / np.maximum(moves, 1))[:, None]  # or a glitch would pass for a wrap
+    is_wrap = (turns > 1 - slack) & (turns < 1)
     wraps, leaps, small, negative = total(
-        wraps=((turns > 1 - WRAP) & (turns < 1)).sum(1),
-        leaps=((turns > WRAP) & (turns < 1 - WRAP)).sum(1),
+        wraps=is_wrap.sum(1),
+        leaps=((turns > WRAP) & (turns < 1) & ~is_wrap).sum(1),
         small=((turns > 0) & (turns < WRAP)).sum(1),
-        negative=((turns > 1 - WRAP) & (turns < 1) & (np.minimum(before, after) < 0)).sum(1),
+        negative=(is_wrap & (np.minimum(before, after) < 0)).sum(1),
     )
     fits = (leaps < LEAP * wraps) & (small > 2 * wraps)
     # A goal heading never wraps, since it hardly moves. It has the declared bounds of one that does.

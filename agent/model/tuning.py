@@ -13,6 +13,7 @@ from agent.model.gp.statistics import Statistics
 from ogmarl.arrays import Array, Arrays
 
 RACED_STEPS, STEPS = 6, 18
+TUNING_ROWS = 3000  # for the whole group, in one step
 RATES = {"log_weights": 0.1, "log_lengths": 0.1, "points": 0.05, "mixing": 0.05}
 LIMITS = {"log_weights": (-3.0, 3.0), "log_lengths": (-3.0, 6.0), "points": (-10.0, 10.0), "mixing": (-3.0, 3.0)}
 

@@ -39,6 +39,7 @@ async def _improve_each(run: RunFolder, members: Members, meetings: Mapping[str,
         async with turns:
             improved: pb.Improved = await members.ask(name, "Improve", meetings[name])
         totals.updates += improved.updates
+        totals.imitating |= {name} if improved.imitates else set()
         if improved.policy and improved.policy != members.played.policies.get(name):
             members.played.policies[name] = improved.policy
             run.write_policy(name, improved.policy)

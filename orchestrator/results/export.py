@@ -70,8 +70,10 @@ def _action(policy: Policy, state: Value) -> Value:
     x = add("Pad", add("Concat", u, waves, axis=1), [0, 0, 0, 1], np.float32(1))
     for layer in policy.layers[:-1]:
         x = add("Relu", add("MatMul", x, layer))
-    unit = add("Tanh", add("MatMul", x, policy.layers[-1])).cast("float64")
-    return (unit * ((high - low) / 2) + (low + high) / 2).clip(low, high)
+    x = add("MatMul", x, policy.layers[-1])
+    unit = (x if policy.is_linear else add("Tanh", x)).cast("float64")
+    action: Value = (unit * ((high - low) / 2) + (low + high) / 2).clip(low, high)
+    return action
 
 
 def to_onnx(policy: Policy) -> bytes:
@@ -84,7 +86,7 @@ def to_onnx(policy: Policy) -> bytes:
     action, start, remembered = _action(policy, state), 0, []
     if view.remembers:
         action = add("Where", add("ReduceMin", credit, axes=[1]) > 0.0, action, view.safe)
-        add("Concat", memory, action - view.safe, axis=1, output="next_state")
+        add("Concat", memory, action - view.usual, axis=1, output="next_state")
         shape = ["batch", *view.blank().shape]
         remembered = [helper.make_tensor_value_info(name, TYPES["float64"], shape) for name in ("state", "next_state")]
     for leaf, port in zip(spaces.action.leaves, outputs, strict=True):

@@ -40,6 +40,7 @@ class Totals(BaseModel):
     latest_fit: dict[str, Any] = {}
     logged: dict[str, int] = {}  # as each agent last reported, however long ago
     unlogged: dict[str, int] = {}  # real steps that never reached an agent's log
+    imitating: set[str] = set()  # the agents whose policies follow their logs
     checkpointed: list[str] = []  # the agents that acknowledged this checkpoint
 
     def record_time(self, phase: str, seconds: float) -> None:
@@ -84,7 +85,6 @@ class Totals(BaseModel):
             "reward_error": mean("reward_error"),
             "train_reward": paid,
             "warm_up_reward": self.latest_fit.get("warm_up_reward", paid),
-            "imitating": [name for name, report in reports.items() if report.imitates],
             "bad_readings": {name: report.bad_readings for name, report in reports.items()},
             "memory": {name: report.memory for name, report in reports.items()},
             "angles": {name: list(report.angles) for name, report in reports.items()},
@@ -118,6 +118,8 @@ class Totals(BaseModel):
         }
         if self.unlogged:
             row["unlogged"] = self.unlogged
+        if self.imitating:
+            row["imitating"] = [name for name in names if name in self.imitating]
         if self.gaps:
             row |= {"equilibrium_gap": max(self.gaps.values()), "agent_gaps": self.gaps}
         if evaluation.regrets:

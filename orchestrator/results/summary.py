@@ -43,7 +43,7 @@ def _returns(row: dict[str, Any]) -> Iterator[str]:
     if "safe_return" in row:
         yield f"Doing nothing earns {row['safe_return']:.4g}, and random actions {row['random_return']:.4g}."
     if row.get("eval_cut_off"):
-        yield f"Episodes were cut off at evaluate.length: {row['eval_return'] / row['episode_steps']:.4g} for each step."
+        yield f"Episodes ran to evaluate.length, at {row['eval_return'] / row['episode_steps']:.4g} for each step."
     elif row["eval_return"] is None and row.get("train_reward") is not None:
         yield f"The team's reward in the last cycle: {row['train_reward']:.4g} for each step."
 
@@ -51,13 +51,13 @@ def _returns(row: dict[str, Any]) -> Iterator[str]:
 def _model(row: dict[str, Any]) -> Iterator[str]:
     if row["no_change_error"]:
         yield (
-            f"Model, on held-out transitions: {row['model_error'] / row['no_change_error']:.2g} of the squared error of "
-            f'"no change", and {row["reward_error"]:.2g} of the variance of the reward; '
+            f"Model, on held-out transitions: {row['model_error'] / row['no_change_error']:.2g} of the squared "
+            f'error of "no change", and {row["reward_error"]:.2g} of the variance of the reward; '
             f"its 95% intervals cover {row['model_coverage']:.0%}."
         )
     if angles := sorted({column for own in row["angles"].values() for column in own}):
         yield f"Columns of the observation that wrap, as angles do: {', '.join(map(str, angles))}."
     if steps := max(row["memory"].values()):
-        yield f"Policies remember up to {steps} steps: call policy.reset() at the start of each episode."
+        yield f"Policies remember {steps} past step{'s' * (steps > 1)}: call policy.reset() at the start of each episode."
     if count := sum(row["bad_readings"].values()):
-        yield f"Bad readings: {count} of {sum(row['logged'].values())} transitions, which were left out of the model."
+        yield f"Bad readings: {count} of {sum(row['logged'].values())} transitions, left out of the model."

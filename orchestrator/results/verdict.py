@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ogmarl.contract.topology import Topology
+from ogmarl.tasks import shipped_kernels
 
 NO_BETTER = 0.9  # of the error of predicting no change, or the mean reward
 PLAINLY_DIFFERENT = 0.4  # standard deviations of a step
@@ -25,31 +26,32 @@ def _learning(rows: list[Metrics]) -> Iterator[str]:
         if last["eval_return"] - floor <= last["gain_margin"] / 3:  # about one standard error
             yield "it has not learned: the policies are no better than the random warm-up, or than doing nothing."
         if best["eval_return"] - last["eval_return"] > SLIPPED * (best["eval_return"] - floor) > 0:
-            yield f"the last policies are far below the best, which earned {best['eval_return']:.4g} at step {best['steps']}."
+            yield f"the last policies are far below the best: {best['eval_return']:.4g} at step {best['steps']}."
     elif len(paid := [row["train_reward"] for row in rows if row.get("train_reward") is not None]) > 2:
         floor = last["warm_up_reward"]
         if floor is not None and max(paid[-2:]) <= floor:
             yield "it may not have learned: in training, a step earns no better than in the warm-up."
     if names := last.get("imitating"):
         yield (
-            f"the logs do not show what other actions would do, so the policies of {', '.join(names[:12])} imitate them. "
+            f"the logs support no better behaviour, so the policies of {', '.join(names[:12])} imitate them. "
             "To do better, log with noise on the actions, or take real steps."
         )
 
 
 def _model(last: Metrics, topology: Topology) -> Iterator[str]:
     if last["no_change_error"] and last["model_error"] > NO_BETTER * last["no_change_error"]:
-        checked = "" if topology.sees_state else " Past steps do not explain the change either."
-        yield 'the model predicts no better than "no change".' + (
-            checked if topology.policy.memory else " policy.memory: 0 keeps it from trying past steps."
-        )
+        checked = " Past steps were tried, and do not explain the change either."
+        checked = checked if topology.policy.memory else " policy.memory: 0 keeps it from trying past steps."
+        has_view = not (topology.sees_state or shipped_kernels(topology))
+        yield 'the model predicts no better than "no change".' + checked * has_view
     if (last.get("reward_error") or 0) > NO_BETTER:
         yield "the reward was predicted no better than by its mean, in the transitions that were held out."
     for name, count in last.get("bad_readings", {}).items():
         if count > 4 * SELDOM * last["logged"][name]:
             yield f"{count} of the {last['logged'][name]} transitions of {name} have a bad reading."
     if odd := [name for name, gap in last["agent_differences"].items() if gap > PLAINLY_DIFFERENT]:
-        yield f"the dynamics of {', '.join(odd)} plainly differ from their group's. Give unlike agents different `group` names."
+        advice = "Give unlike agents different `group` names."
+        yield f"the dynamics of {', '.join(odd)} plainly differ from their group's. {advice}"
 
 
 def _faults(last: Metrics, topology: Topology) -> Iterator[str]:

@@ -51,7 +51,7 @@ class Scenario:
         if name not in self.frozen and self.rng.random() > 0.05 and (answer := self.responders[name].respond(percept)):
             asyncio.get_running_loop().call_soon(self.receive, action_topic(SESSION, identity(name)), answer)
 
-    def act(self, observation, step, episode):
+    def act(self, observation, step, episode, recent):
         return np.array([self.rng.choice([np.nan, np.inf, -1e9, *[self.policy.act(observation).item()] * 5])])
 
     async def run(self):

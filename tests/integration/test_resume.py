@@ -6,7 +6,7 @@ import pytest
 from tests.support.commands import Commands
 
 KEYS = {
-    "env": {"id": "lab:Slider", "options": {"noise": 0.05, "delay": 0.01}},
+    "env": {"id": "lab:Laggard", "options": {"noise": 0.05, "delay": 0.01}},
     "agents": 2,
     "steps": 150,
     "model": {"points": 8},
@@ -17,6 +17,8 @@ KEYS = {
 def uninterrupted(tmp_path_factory):
     with Commands(tmp_path_factory.mktemp("whole")).with_environments() as commands:
         commands.orchestrator("run", commands.topology(**KEYS), "--out", "run")
+        assert commands.metrics()[-1]["memory"]["agent_1"] > 0
+        assert commands.metrics()[-1]["bad_readings"]["agent_1"] == 15
         return commands.returns()
 
 
@@ -36,7 +38,7 @@ def test_sigkill_in_any_phase_and_a_damaged_checkpoint_change_no_return(commands
 
 
 def test_ctrl_c_and_stop_keep_every_step_taken(commands, hold, uninterrupted):
-    crawling = {"id": "lab:Slider", "options": {"noise": 0.05, "delay": 0.2, "hold": "hold"}}
+    crawling = {"id": "lab:Laggard", "options": {"noise": 0.05, "delay": 0.2, "hold": "hold"}}
     run = commands.start("orchestrator", "run", commands.topology(**KEYS | {"env": crawling}), "--out", "run")
     taken = commands.reach(1, phase="collect")["steps"]
     run.send_signal(signal.SIGINT)

@@ -217,3 +217,16 @@ def keep_left(observation, action):
 def lure(observation, action, next_observation):
     """The further to the right, the better."""
     return next_observation[:, 0]
+
+
+class Laggard(Slider):
+    """Its action takes effect a step late, and every seventh reading is lost or wild."""
+
+    def reset(self, *, seed=None, options=None):
+        self.sent = np.zeros(1)
+        return super().reset(seed=seed)
+
+    def step(self, action):
+        observation, *rest = super().step(self.sent)
+        self.sent = action
+        return observation + {7: np.nan, 14: 1e6}.get(self.time, 0), *rest

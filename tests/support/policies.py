@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 
 from ogmarl.contract.policy import Encoder, Policy
@@ -33,8 +35,24 @@ def random_policy(spaces, view=None):
     return Policy(spaces, encoder, (weights(encoder.size, 8), weights(8, 8), weights(8, spaces.action.size)), view)
 
 
+def remembering_policy():
+    """It sees an angle in degrees, a guarded sensor and one that saturates. Its safe action is 0.5."""
+    spaces = Spaces(observation=box(3), action=box(1, 1))
+    view = replace(
+        View.plain(spaces, np.array([0.5])),
+        usual=np.array([0.2]),
+        period=np.array([360.0, 0, 0]),
+        infinite=np.array([[np.nan] * 3, [np.nan, np.nan, 9]]),
+        reach=np.full(3, 500.0),
+        jump=np.array([100.0, 8, 50]),
+        steps=np.array(2),
+    )
+    policy = random_policy(spaces, view)
+    return replace(policy, encoder=replace(policy.encoder, gain=100 * policy.encoder.gain))
+
+
 def constant_policy(action, observations=1):
     """Within bounds of ±8."""
     spaces = Spaces(observation=box(observations), action=box(1, 8))
     encoder = Encoder(np.zeros(observations), np.zeros(observations), np.zeros((observations, 0)), np.zeros(0))
-    return Policy(spaces, encoder, (np.full((encoder.size, 1), np.arctanh(action / 8)),), View.plain(spaces))
+    return Policy(spaces, encoder, (np.full((encoder.size, 1), action / 8),), View.plain(spaces))

@@ -55,6 +55,11 @@ class Policy:
     filter: Filter = Filter()
     _episode: list[Array | None] = field(default_factory=list, init=False, repr=False)  # its memory, after a reset
 
+    @property
+    def is_linear(self) -> bool:
+        """Then its action is clipped. That of a network goes through tanh."""
+        return len(self.layers) == 1
+
     def reset(self) -> None:
         """Call at the start of each episode. It does nothing to a policy without memory."""
         self._episode[:] = [None]
@@ -91,7 +96,8 @@ class Policy:
         return np.where(credit.all(-1, keepdims=True), self.act(state), self.view.safe), memory
 
     def act(self, state: Array) -> Array:
-        action = self.spaces.from_unit(np.tanh(self.hidden(state) @ self.layers[-1]))
+        output = self.hidden(state) @ self.layers[-1]
+        action = self.spaces.from_unit(output if self.is_linear else np.tanh(output))
         return self.filter(self.spaces, self.view.observation(state), action) if self.filter.name else action
 
     def hidden(self, state: Array) -> Array:

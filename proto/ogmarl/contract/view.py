@@ -14,13 +14,14 @@ CREDIT = 5  # bad readings in a row, after which a sensor is lost
 @dataclass(frozen=True)
 class View:
     """A state is the observation with each angle as its cosine, then the angles' sines, and then for each remembered
-    step, latest first, the change in the observation and the action less the safe one.
+    step, latest first, the change in the observation and the action less the usual one.
 
     Between steps, a `memory` holds the last reading, each sensor's credit, the observation, those steps and the action.
     It is all zeros as an episode begins. Arrays may have any batch axes.
     """
 
     safe: Array  # the action
+    usual: Array  # the action that is taken to have been in force before an episode
     bounds: Array  # rows low and high, as far as the data bear them out
     period: Array  # of each column that is an angle, and 0 for the rest
     infinite: Array  # rows: what −∞ and +∞ stand for, or NaN where they are faults
@@ -36,7 +37,7 @@ class View:
         zero, never = np.zeros(space.size), np.full(space.size, np.inf)
         safe = spaces.within_bounds(0.0) if safe is None else safe
         bounds, faults = np.array([space.low, space.high]), np.full((2, space.size), np.nan)
-        return cls(safe, bounds, zero, faults, zero, never, never, np.array(0), np.array(False))
+        return cls(safe, safe, bounds, zero, faults, zero, never, never, np.array(0), np.array(False))
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> View:
@@ -72,7 +73,7 @@ class View:
         return bool(self.steps == other.steps) and np.array_equal(self.period, other.period)
 
     def state_spaces(self, spaces: Spaces) -> Spaces:
-        unit, action = np.array([[-1.0], [1.0]]), np.array([spaces.action.low, spaces.action.high]) - self.safe
+        unit, action = np.array([[-1.0], [1.0]]), np.array([spaces.action.low, spaces.action.high]) - self.usual
         step = [np.inf * unit.repeat(self.size, 1), action]
         present = [np.where(self.period > 0, unit, self.bounds), unit.repeat(len(self.angles), 1)]
         state = Space.box(*np.hstack(present + step * int(self.steps)))
@@ -114,7 +115,7 @@ class View:
         following: Array = np.clip(observation + change, low, high)
         if self.present + self.recalled == self.size:
             return following
-        past = self._shifted(following - observation, action - self.safe, state[..., self.present :])
+        past = self._shifted(following - observation, action - self.usual, state[..., self.present :])
         return np.concatenate([self.embedded(following), past], axis=-1)
 
     def blank(self, *batch: int) -> Array:
@@ -143,7 +144,7 @@ class View:
 
     def note(self, memory: Array, action: Array) -> Array:
         """The memory once this action has been taken."""
-        return np.concatenate([memory[..., : -len(self.safe)], action - self.safe], axis=-1)
+        return np.concatenate([memory[..., : -len(self.safe)], action - self.usual], axis=-1)
 
     def _shifted(self, change: Array, action: Array, past: Array) -> Array:
         return np.concatenate([change, action, past], axis=-1)[..., : self.recalled]

@@ -675,7 +675,6 @@ class FitReport(_message.Message):
     MEMORY_FIELD_NUMBER: _builtins.int
     ANGLES_FIELD_NUMBER: _builtins.int
     REWARD_FIELD_NUMBER: _builtins.int
-    IMITATES_FIELD_NUMBER: _builtins.int
     pooled: _builtins.int
     """transitions in this agent's group's model"""
     logged: _builtins.int
@@ -688,8 +687,6 @@ class FitReport(_message.Message):
     """past steps in the state"""
     reward: _builtins.float
     """for each step since the fit before, unless an episode has ever terminated"""
-    imitates: _builtins.bool
-    """its policy follows the logs, which support no other"""
     @_builtins.property
     def traffic(self) -> Global___Traffic: ...
     @_builtins.property
@@ -710,11 +707,10 @@ class FitReport(_message.Message):
         memory: _builtins.int = ...,
         angles: _abc.Iterable[_builtins.int] | None = ...,
         reward: _builtins.float | None = ...,
-        imitates: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_reward", b"_reward", "quality", b"quality", "reward", b"reward", "traffic", b"traffic"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_reward", b"_reward", "angles", b"angles", "bad_readings", b"bad_readings", "difference", b"difference", "imitates", b"imitates", "logged", b"logged", "memory", b"memory", "pooled", b"pooled", "quality", b"quality", "reward", b"reward", "traffic", b"traffic"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_reward", b"_reward", "angles", b"angles", "bad_readings", b"bad_readings", "difference", b"difference", "logged", b"logged", "memory", b"memory", "pooled", b"pooled", "quality", b"quality", "reward", b"reward", "traffic", b"traffic"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__reward: _TypeAlias = _typing.Literal["reward"]  # noqa: Y015
     _WhichOneofArgType__reward: _TypeAlias = _typing.Literal["_reward", b"_reward"]  # noqa: Y015
@@ -731,6 +727,7 @@ class Improved(_message.Message):
     UPDATES_FIELD_NUMBER: _builtins.int
     PAYOFFS_FIELD_NUMBER: _builtins.int
     TOLERANCE_FIELD_NUMBER: _builtins.int
+    IMITATES_FIELD_NUMBER: _builtins.int
     policy: _builtins.bytes
     updates: _builtins.int
     """of SAC, in this call"""
@@ -738,6 +735,8 @@ class Improved(_message.Message):
     """little-endian float64, with an axis for each population"""
     tolerance: _builtins.float
     """a gain in those that is too small to matter to this agent"""
+    imitates: _builtins.bool
+    """the policy follows the logs, which support no other"""
     @_builtins.property
     def traffic(self) -> Global___Traffic: ...
     def __init__(
@@ -748,10 +747,11 @@ class Improved(_message.Message):
         updates: _builtins.int = ...,
         payoffs: _builtins.bytes = ...,
         tolerance: _builtins.float = ...,
+        imitates: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["traffic", b"traffic"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["payoffs", b"payoffs", "policy", b"policy", "tolerance", b"tolerance", "traffic", b"traffic", "updates", b"updates"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["imitates", b"imitates", "payoffs", b"payoffs", "policy", b"policy", "tolerance", b"tolerance", "traffic", b"traffic", "updates", b"updates"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

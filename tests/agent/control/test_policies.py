@@ -37,9 +37,9 @@ def test_a_route_leaves_the_known_places_and_visits_none_twice():
 def test_refining_stops_a_policy_at_the_near_edge_of_its_goal():
     imagination = imagined("known")
     encoder = Encoder(np.array([-2.0, 0]), np.ones(2), np.zeros((2, 0)), np.zeros(0))
-    policy = Policy(
-        imagination.world.spaces, encoder, (np.float32([[-0.5, 0], [0, -0.5], [0, 0]]),), imagination.world.view
-    )
+    towards = np.float32([[-0.5, 0], [0, -0.5], [0, 0]])
+    layers = np.hstack([towards, -towards]), np.float32([[1, 0], [0, 1], [-1, 0], [0, -1]])
+    policy = Policy(imagination.world.spaces, encoder, layers, imagination.world.view)
     refined, x = refine(policy, before := imagination.score(policy), imagination), np.array([-4.0, 0])
     for _ in range(50):
         x += refined(x)
