@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.moved import PAY, Moved
 from benchmarks.trial import Figures, Trial
 from env_server.adapters.building import build
 from env_server.tasks.goal_collection.optimum import best_trips
@@ -21,6 +22,8 @@ TOPOLOGIES: dict[str, dict[str, Any]] = {
     "known": {"steps": 100, "model": KNOWN},
     "known-long": {"steps": 1000, "model": KNOWN},
     "learned": {"steps": 500},
+    "moved": {"env": "benchmarks.moved:Moved", "steps": 500},
+    "moved-known": {"env": "benchmarks.moved:Moved", "steps": 100, "model": {"reward": "benchmarks.moved:reward"}},
     "noisy": {"env": {"id": "goal-collection", "options": {"noise": 0.05}}, "steps": 300, "model": KNOWN},
     "joint": {"steps": 100, "model": JOINT},
     "exclusive": {"env": {"id": "goal-collection", "options": {"exclusive": True}}, "steps": 500, "model": JOINT},
@@ -30,6 +33,8 @@ TOPOLOGIES: dict[str, dict[str, Any]] = {
     "units": {"env": "benchmarks.environments:odd_pendulum", "steps": 200},
     "mountain-car": {"env": "gymnasium:MountainCarContinuous-v0", "steps": 2000},
     "spread": {"env": SPREAD, "steps": 50_000, "agents": 3},
+    "cheetah": {"env": "gymnasium:HalfCheetah-v5", "steps": 5000, "agents": 4, "evaluate": {"episodes": 1}},
+    "hopper": {"env": "gymnasium:Hopper-v5", "steps": 5000, "agents": 4, "evaluate": {"episodes": 1}},
     "reacher": {"env": "gymnasium:Reacher-v5", "steps": 300, "agents": 3},
     "swimmer": {"env": "benchmarks.environments:swimmer_team", "steps": 1000, "agents": 2},
 }
@@ -58,7 +63,7 @@ def score(folder: Path) -> float:
     policies = {key: load_policy(folder, str(key)) for key in env.possible_agents}
     sees_state = run.topology.sees_state
     if isinstance(env, GoalCollection):
-        optimum = sum(trip.value for trip in best_trips(env))
+        optimum = sum(trip.value for trip in best_trips(env)) * (PAY if isinstance(env, Moved) else 1)
         return mean_return(env, policies, EPISODES if env.options.noise else 1, sees_state) / optimum
     return mean_return(env, policies, EPISODES, sees_state) / len(policies)
 

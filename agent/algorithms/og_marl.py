@@ -73,7 +73,8 @@ class OgMarl(Collector):
             imagination = self._train_in_model(world, own, steps)
         elif not imagination and last:  # to its own starts, and to its own correction of the dynamics
             imagination = self._imagine(world, own, steps)
-            self._refine(self._trainers[EXPLOITER].exploit(imagination, last, 0, ADAPTING)[0], imagination)
+            if not imagination.is_local:
+                self._refine(self._trainers[EXPLOITER].exploit(imagination, last, 0, ADAPTING)[0], imagination)
         if imagination and len(own) and not self._topology.steps:
             trained, most = self._trainers[EXPLOITER].policy, self._topology.policy.memory
             chosen = safest(trained, own, imagination, 0 if self._topology.sees_state else most)
@@ -124,13 +125,30 @@ class OgMarl(Collector):
         # Where no trend points to a high reward, a trained policy hardly notices a new one, and a fresh one does.
         searching = imagination.is_small and not world.reward_has_trend and novelty_of_reward > FADED
         shifting = searching or (imagination.is_small and isinstance(world, JointWorld))  # teammates take goals
-        kept = self._exploit(EXPLOITER, imagination, steps, last, lambda _: last and shifting)
-        if last and not fixed:
-            self._refine(kept, imagination)
+        if imagination.is_local:
+            self._trainer(EXPLOITER, imagination, steps).practise(imagination, last, fixed)
+        else:
+            kept = self._exploit(EXPLOITER, imagination, steps, last, lambda _: last and shifting)
+            if last and not fixed:
+                self._refine(kept, imagination)
+        print(
+            "CYCLE",
+            steps,
+            imagination.is_local,
+            round(novelty, 3),
+            round(imagination.novelty_of_wandering(), 3),
+            {
+                k: (h.noise.mean().round(3), (h.variance(own.inputs) - h.variance(own.inputs, 0.0)).mean().round(4))
+                for k, h in world._heads.items()
+            },
+            self._actor,
+            round(__import__("time").process_time()),
+            flush=True,
+        )
         warms = self._actor == RANDOM and self._may_warm_up(steps, share=LONG_WARM_SHARE if searching else WARM_SHARE)
         if not last and not (warms and imagination.novelty_of_wandering() > WARM):
             optimism = BONUS * self._topology.optimism.scale
-            self._actor = EXPLORER if optimism and novelty > FADED else EXPLOITER
+            self._actor = EXPLORER if optimism and novelty > FADED and not imagination.is_local else EXPLOITER
             if self._actor == EXPLORER:
                 self._trainer(EXPLORER, imagination, steps, searching).explore(imagination, optimism, fixed)
         return imagination

@@ -1,6 +1,7 @@
 """Soft actor-critic with twin critics and a tuned temperature. Actions lie in [−1, 1]."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,16 @@ from ogmarl.arrays import Array, Arrays, nested
 
 ENTROPY = -0.5  # the usual target, for each action dimension
 TEMPERATURE_RATE = 1.5e-3
+
+
+class Pace(NamedTuple):
+    rate: float = 1.0  # as a share of the usual one
+    entropy: float = ENTROPY
+    lag: float = 1.0  # how many times more slowly than usual the target critics follow
+    ceiling: float = math.inf  # on the value of a next state
+
+
+USUAL = Pace()
 
 
 class Sac:
@@ -48,12 +59,13 @@ class Sac:
         *hidden, last = self.actor.layers
         return (*(layer.copy() for layer in hidden), last[:, : self._actions].copy())
 
-    def update(self, batch: Batch, rate: float, rng: np.random.Generator, entropy: float = ENTROPY) -> None:
+    def update(self, batch: Batch, rate: float, rng: np.random.Generator, pace: Pace = USUAL) -> None:
         """One gradient step for the critics at `rate`, the actor at half of it, and the temperature.
 
         The actor is trained at the next states against the target critics, so one pass through each of them
         serves both the critics' target and the actor's loss.
         """
+        rate *= pace.rate
         size, temperature = len(batch.reward), math.exp(self.log_temperature)
         action, spread, log_std, noise = self._draw(batch.next_state, rng)
         slack = 1.000001 - action * action  # tanh′
@@ -63,7 +75,7 @@ class Sac:
 
         # Critics: ½ (Q(s, a) − r − γ min Q̄(s′, a′))². With the usual entropy term, ending an episode would escape
         # a negative entropy. The actor would aim for that, at a yet lower entropy, and α would grow without bound.
-        target = batch.reward + batch.discount * np.minimum(*next_q)[:, 0]
+        target = batch.reward + batch.discount * np.minimum(np.minimum(*next_q)[:, 0], pace.ceiling)
         error = self.critics.forward(batch.state_action) - target[:, None]
         self._critic_adam.descend(self.critics.backward(error / size), rate)
 
@@ -74,10 +86,10 @@ class Sac:
         self._actor_adam.descend(self.actor.backward(np.concatenate([d_mean, d_spread], axis=1) / size), rate / 2)
 
         # Temperature: towards the target entropy
-        shortfall = float(log_p.sum()) / size / self._actions + entropy
+        shortfall = float(log_p.sum()) / size / self._actions + pace.entropy
         self.log_temperature += TEMPERATURE_RATE * max(-1.0, min(1.0, shortfall))
 
-        self.targets.parameters += self._tau * (self.critics.parameters - self.targets.parameters)
+        self.targets.parameters += self._tau / pace.lag * (self.critics.parameters - self.targets.parameters)
 
     def _draw(self, state: Array, rng: np.random.Generator) -> tuple[Array, Array, Array, Array]:
         output = self.actor.forward(state[:, : self._inputs])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agent.control.sac import ENTROPY, Sac
+from agent.control.sac import ENTROPY, USUAL, Pace, Sac
 from agent.model.moments import reciprocal
 from agent.rollout.experience import FEW_DIMENSIONS, Batch, Experience, crowding
 from agent.rollout.imagination import Imagination
@@ -20,11 +20,13 @@ from ogmarl.contract.view import View
 ROUND = 500  # updates on each fresh batch of experience
 MOST_ROUNDS = {False: 4, True: 24}  # by whether the cycle is the last
 PATIENCE = {False: 1, True: 8}
+PRACTICE, PRACTICE_ROUNDS = 10, (4, 60)  # updates for each new transition, and the bounds on a cycle's rounds
 BUFFER = 32768  # transitions, in four batches; in many dimensions, twice as many are kept
 KEPT_BATCHES = 4
 TEAMMATES = 0.25  # the weight of their part of the state, so that a policy outlasts their changes of plan
 LAST_ENTROPY = -2  # a policy that will collect no more can use its whole range
 SLOWDOWN = 0.8  # of the learning rates, for each round in a row without progress
+GENTLE = Pace(rate=1 / 3, entropy=0.0, lag=5)  # for critics that see only states near the data, and can run away
 PROGRESS = 0.01  # the least gain in a score that counts
 
 
@@ -55,7 +57,7 @@ class Trainer:
         self._sac = Sac(self._encoder.size, spaces.action.size, settings.width, settings.tau, rng, inputs.hints)
         self._settings, self._filter = settings, Filter(topology.action_filter or "")
         self._batch_size = max(min(settings.buffer or BUFFER, 16 * BUFFER) // KEPT_BATCHES, 2 * settings.batch)
-        self._explored = np.array(False)
+        self._explored, self._practised = np.array(False), np.array(0)
         self.policy = self._latest_policy()
 
     @classmethod
@@ -100,15 +102,24 @@ class Trainer:
         batches = _new_batches(experience)
         for _ in range(fixed or MOST_ROUNDS[last] * self._rounds(experience, 1)):
             batches.append(experience.logged(self._batch_size, self._encoder))
-            self._update(experience, batches, 1.0, ENTROPY)
+            self._update(experience, batches, USUAL)
         self.policy = self._latest_policy()
 
     def explore(self, imagination: Imagination, optimism: float, fixed: int) -> None:
         """The bonus moves with every fit, so there is no score to wait for: the rounds are counted."""
         batches = _new_batches(imagination)
         for _ in range(fixed or self._rounds(imagination, 2 if self._explored else 6)):
-            self._imagine(imagination, batches, imagination.recent, optimism, 1.0, False)
+            self._imagine(imagination, batches, imagination.recent, optimism, USUAL)
         self._explored[()] = True
+
+    def practise(self, imagination: Imagination, last: bool, fixed: int) -> None:
+        """In a model that cannot play whole episodes, there is no score to go by: the rounds are counted."""
+        batches, count = _new_batches(imagination), imagination.world.moments.count
+        wanted = np.clip(PRACTICE * (count - self._practised) / ROUND, *PRACTICE_ROUNDS) * (1 + last)
+        rounds, self._practised[()] = fixed or math.ceil(wanted * self._settings.effort), count
+        for pace in np.minimum(1, 2 * (1 - np.arange(rounds) / rounds)):
+            self._imagine(imagination, batches, imagination.recent, 0.0, GENTLE._replace(rate=GENTLE.rate * pace))
+        self.policy = self._latest_policy()
 
     def exploit(self, imagination: Simulation, last: bool, fixed: int, patience: int = 0) -> tuple[Score, Score]:
         """Train while scores get better, and with more patience at the end. Keep the best policy seen.
@@ -120,7 +131,9 @@ class Trainer:
         idle = 0
         for _ in range(fixed or MOST_ROUNDS[last]):
             for _ in range(1 if fixed else self._rounds(imagination, 1)):
-                self._imagine(imagination, batches, latest.visited, 0.0, SLOWDOWN**idle, last)
+                self._imagine(
+                    imagination, batches, latest.visited, 0.0, Pace(SLOWDOWN**idle, LAST_ENTROPY if last else ENTROPY)
+                )
             policy = self._latest_policy()
             latest = imagination.score(policy)
             idle = 0 if fixed or latest.gain_over(best) > PROGRESS else idle + 1
@@ -134,18 +147,21 @@ class Trainer:
         return math.ceil(rounds * self._settings.effort * experience.crowding)
 
     def _imagine(
-        self, imagination: Simulation, batches: deque[Batch], visited: Array, optimism: float, pace: float, last: bool
+        self, imagination: Simulation, batches: deque[Batch], visited: Array, optimism: float, pace: Pace
     ) -> None:
         batches.append(imagination.batch(self._batch_size, self._encoder, self._sac, visited, optimism))
         self._sac.revive(batches[-1].next_state, imagination.rng)
-        self._update(imagination, batches, pace, LAST_ENTROPY if last else ENTROPY)
+        self._update(imagination, batches, pace)
 
-    def _update(self, experience: Experience, batches: deque[Batch], pace: float, entropy: float) -> None:
-        rng, size, rate = experience.rng, self._settings.batch, self._settings.rate * pace
+    def _update(self, experience: Experience, batches: deque[Batch], pace: Pace) -> None:
+        rng, size, rate = experience.rng, self._settings.batch, self._settings.rate
+        with np.errstate(divide="ignore", invalid="ignore"):  # no state is worth more than the best reward for ever
+            best = max(np.where(b.discount < 1, b.reward / (1 - b.discount), np.inf).max() for b in batches)
+        pace = pace._replace(ceiling=float(best))
         for which, place in rng.random((ROUND, 2)):
             batch = batches[int(which * len(batches))]
             start = int(place * (len(batch.reward) - size))
-            self._sac.update(Batch(*(column[start : start + size] for column in batch)), rate, rng, entropy)
+            self._sac.update(Batch(*(column[start : start + size] for column in batch)), rate, rng, pace)
         experience.updates += ROUND
 
     def _latest_policy(self) -> Policy:
@@ -153,4 +169,4 @@ class Trainer:
 
     def _state(self) -> Arrays:
         networks = nested({"encoder": vars(self._encoder), "sac": self._sac.state()})
-        return networks | {"box": self._box, "explored": self._explored}
+        return networks | {"box": self._box, "explored": self._explored, "practised": self._practised}

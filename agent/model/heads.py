@@ -10,11 +10,10 @@ from ogmarl.arrays import Array
 from ogmarl.tasks import Part, Term
 
 CAUSES: tuple[Part, ...] = ("observation", "action")
-EFFECTS: tuple[Part, ...] = ("action", "next_observation")
 EVERYTHING: tuple[Part, ...] = ("observation", "action", "next_observation")
-_OUTCOME = (Term("linear", EVERYTHING), Term("matern", EVERYTHING), Term("matern", EFFECTS, windows=True))
+_OUTCOME = (Term("linear", EVERYTHING), Term("matern", EVERYTHING))
 DEFAULT_KERNELS: Mapping[str, tuple[Term, ...]] = {
-    "dynamics": (Term("linear", CAUSES), Term("matern", CAUSES), Term("matern", CAUSES, windows=True)),
+    "dynamics": (Term("linear", CAUSES), Term("matern", CAUSES)),
     "reward": _OUTCOME,
     "ending": _OUTCOME,
 }

@@ -1,20 +1,16 @@
 """A head's kernel, placed on the columns of a group's inputs, and the basis that it starts with."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from agent.model.gp.basis import COVERED_COLUMNS, Basis
+from agent.model.gp.basis import Basis
 from agent.model.gp.features import Features, InducingPoints, Linear
 from agent.model.moments import Moments, reciprocal
 from ogmarl.arrays import Array, Arrays
 from ogmarl.contract.spaces import Spaces
 from ogmarl.tasks import Term
-
-MOST_WINDOWS = 24
-WINDOW_SHARE = 16  # a window gets this fraction of the inducing points, within bounds that keep messages small
 
 
 @dataclass(frozen=True)
@@ -22,6 +18,7 @@ class Kernel:
     terms: tuple[Term, ...]
     spaces: Spaces
     recalled: int = 0  # the last columns of an observation, which the next one only repeats
+    may_have_spots: bool = False  # whether a fine grid may take its place
 
     @property
     def fixed(self) -> bool:
@@ -35,15 +32,13 @@ class Kernel:
     def basis(self, moments: Moments, points: int, rng: np.random.Generator, last: Basis | None) -> Basis:
         """A basis on the current scales. It keeps what `last` has learned, and adds inducing points to it."""
         theta: Arrays = {"log_weights": np.zeros(len(self._placed))}
-        windowed = any(term.windows for term, _ in self._placed)
         for i, (term, block) in enumerate(self._placed):
             if term.kind != "linear":
                 width = len(block.columns)
-                count = min(max(4, points // WINDOW_SHARE), 32) if term.windows else math.ceil(points / (1 + windowed))
-                count = term.points or count
+                count = term.points or points
                 theta[f"log_lengths.{i}"] = np.full(width, np.log(term.lengthscale or width**0.5))
                 theta[f"points.{i}"] = self._grid(term, block) if term.grid else moments.draw(block.columns, count, rng)
-                if not (term.windows or term.only or term.grid):
+                if not (term.only or term.grid):
                     theta[f"mixing.{i}"] = np.zeros((width, width))
         for key, learned in (last.theta if last else {}).items():
             theta[key][: len(learned)] = learned[: len(theta[key])]
@@ -62,12 +57,7 @@ class Kernel:
         for term in self.terms:
             columns = [column for part in term.over for column in parts[part]]
             columns = [columns[i] for i in term.only] or columns
-            if not term.windows:
-                placed.append((term, Linear(columns) if term.kind == "linear" else InducingPoints(term.kind, columns)))
-            elif len(columns) > COVERED_COLUMNS:
-                stride = math.ceil(len(columns) / MOST_WINDOWS)
-                starts = range(0, len(columns) - stride, stride)
-                placed += [(term, InducingPoints(term.kind, columns[start : start + 2 * stride])) for start in starts]
+            placed.append((term, Linear(columns) if term.kind == "linear" else InducingPoints(term.kind, columns)))
         return placed
 
     def _grid(self, term: Term, block: Features) -> Array:

@@ -51,7 +51,9 @@ class Layout(ABC):
             {**DEFAULT_KERNELS, **self._shipped},
             [h for h in heads if not (h == "reward" and self._rewards)],
         )
-        kernels = {head: Kernel(terms[head], spaces, recalled) for head in learned}
+        kernels = {
+            head: Kernel(terms[head], spaces, recalled, head == "reward" and not self._shipped) for head in learned
+        }
         return Pool(kernels, self._topology.model.points, "dynamics" in heads and not self._topology.steps)
 
     def _usable(self, view: View, log: Transitions) -> Transitions:

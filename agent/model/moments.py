@@ -7,6 +7,7 @@ import numpy as np
 from agent.data.transitions import Transitions
 from agent.gossip.team import Team
 from ogmarl.arrays import Array, Arrays
+from ogmarl.contract.spaces import Space
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,16 @@ class Moments:
     def spread(self, size: int, count: int, rng: np.random.Generator) -> Array:
         """Draws of the first `size` inputs less their means, in their own units."""
         return self.draw(list(range(size)), count, rng) * self.deviation["inputs"][:size]
+
+
+def plausible_box(space: Space, moments: Moments) -> Array:
+    """Rows low and high: the observation's bounds, cut down to the team's data where they are very loose."""
+    both = np.array([moments.mean["inputs"], moments.deviation["inputs"]])
+    before, after = both[:, : space.size], both[:, -space.size :]
+    mean, deviation = np.where(after[1] > 0, after, before)  # a task of one step may always end in the same place
+    bounds = np.array([space.low, space.high])
+    near_data = np.clip([mean - 3 * deviation, mean + 3 * deviation], *bounds)
+    return np.where(space.high - space.low <= 40 * deviation, bounds, near_data)
 
 
 def reciprocal(deviation: Array) -> Array:

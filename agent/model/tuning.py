@@ -43,14 +43,20 @@ def tune(team: Team, starts: Sequence[Basis], x: Array, y: Array, share: float, 
         _ascend(team, start, x, y, share, rng, np.full(RACED_STEPS, 2.0 if i else 1.0))
         for i, start in enumerate(starts)
     ]
-    rows = rng.random(len(x)) < share
-    sums = team.gather({str(i): Statistics.of(basis, x[rows], y[rows]).pack() for i, basis in enumerate(raced)})
-    best = 0
-    if team.leads:
-        costs = [cost(Statistics.unpack(sums[str(i)], basis.size), basis.strictness) for i, basis in enumerate(raced)]
-        best = int(np.argmin(costs))
-    basis = raced[int(team.spread({"best": np.array(best)})["best"])]
+    basis = likeliest(team, raced, x, y, share, rng)
     return _ascend(team, basis, x, y, share, rng, np.minimum(1, 2 * (1 - np.arange(STEPS) / STEPS)))
+
+
+def likeliest(team: Team, bases: Sequence[Basis], x: Array, y: Array, share: float, rng: np.random.Generator) -> Basis:
+    """By the evidence of a `share` of the team's rows."""
+    rows, best = rng.random(len(x)) < share, 0
+    sums = team.gather({str(i): Statistics.of(basis, x[rows], y[rows]).pack() for i, basis in enumerate(bases)})
+    if team.leads:
+        costs = [cost(Statistics.unpack(sums[str(i)], basis.size), basis.strictness) for i, basis in enumerate(bases)]
+        best = int(np.argmin(costs))
+        if bases[1:] and bases[1].size != bases[0].size:
+            print("RACE", len(x), np.round(costs, 3), bases[1].blocks[0].columns, flush=True)
+    return bases[int(team.spread({"best": np.array(best)})["best"])]
 
 
 def _ascend(team: Team, basis: Basis, x: Array, y: Array, share: float, rng: np.random.Generator, pace: Array) -> Basis:

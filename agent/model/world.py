@@ -95,12 +95,8 @@ class World:
         return self._in_units("reward", self._standard_mean("reward", x))[:, 0]
 
     def leverage(self, head: str, data: Transitions) -> Array:
-        """How far each fitted row draws the mean to itself. An error over 1 less this is the one with it left out."""
-        if head not in self._heads:
-            return np.zeros((len(data), 1))
-        x, posterior = self._inputs(head, data.observation, data.action, data.next_observation), self._heads[head]
-        leverage: Array = np.minimum(posterior.variance(x, 0.0) / posterior.noise, 0.99)
-        return leverage
+        x = self._inputs(head, data.observation, data.action, data.next_observation)
+        return self._heads[head].leverage(x) if head in self._heads else np.zeros((len(data), 1))
 
     def doubt(self, observation: Array, action: Array, next_observation: Array) -> Array | float:
         """The standard deviation of a reward with a trend, which can extrapolate wildly."""

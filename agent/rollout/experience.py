@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from agent.data.transitions import Transitions
-from agent.model.moments import Moments
+from agent.model.moments import Moments, plausible_box
 from ogmarl.arrays import Array
 from ogmarl.contract.policy import Encoder
-from ogmarl.contract.spaces import Space, Spaces
+from ogmarl.contract.spaces import Spaces
 from ogmarl.contract.topology import PolicySettings
 
 DISCOUNT = 0.985
@@ -24,16 +24,6 @@ class Batch(NamedTuple):
     reward: Array
     discount: Array
     next_state: Array
-
-
-def plausible_box(space: Space, moments: Moments) -> Array:
-    """Rows low and high: the observation's bounds, cut down to the team's data where they are very loose."""
-    both = np.array([moments.mean["inputs"], moments.deviation["inputs"]])
-    before, after = both[:, : space.size], both[:, -space.size :]
-    mean, deviation = np.where(after[1] > 0, after, before)  # a task of one step may always end in the same place
-    bounds = np.array([space.low, space.high])
-    near_data = np.clip([mean - 3 * deviation, mean + 3 * deviation], *bounds)
-    return np.where(space.high - space.low <= 40 * deviation, bounds, near_data)
 
 
 def crowding(spaces: Spaces, box: Array) -> float:

@@ -40,6 +40,8 @@ class Imagination(Simulation):
         own = own if len(own) else _stand_ins(world, rng)
         super().__init__(world.moments, own, seat.topology.policy, rng)
         self.world, self._filter, self._raw = world, seat.filter, seat.spaces[seat.name]
+        # A model that the data do not fill is right only near them, and its errors add up within a few steps.
+        self.is_local = not self.is_small
         self.recent = own.next_observation[-max(10, len(own) // 5) :]
         self.horizon = int(min(self._episode, LONGEST_SCORED))
         self._peaks = self._find_peaks()
@@ -57,8 +59,14 @@ class Imagination(Simulation):
             units.append(self._varied(sac.sample(state, self.rng)))
             return self.world.spaces.from_unit(units[time])
 
-        for step in self._rollout(starts, self._settings.rollout, act):
-            steps.append(self._batch(state, units[-1], *self._outcome(*step, bonus), state := encoder(step[2])))
+        shape = self._settings.rollout, len(starts), self.world.view.size
+        disturb = self._adding(self.world.step_scatter() * self.rng.standard_normal(shape)) if self.is_local else None
+        for step in self._rollout(starts, self._settings.rollout, act, disturb):
+            reward, ending = self._outcome(*step, bonus)
+            steps.append(self._batch(state, units[-1], reward, ending, state := encoder(step[2])))
+            if self.is_local and (over := self.rng.random(len(ending)) < ending).any():  # no data lie beyond
+                step[2][over] = self._starts(over.sum(), visited)
+                state = encoder(step[2])
         return self._shuffled(steps)
 
     def score(self, policy: Policy) -> Score:
@@ -96,14 +104,13 @@ class Imagination(Simulation):
 
     def _play(self, act: Callable[[Array], Array], starts: Array, noise: Array) -> tuple[Array, Array]:
         """The rewards by step and episode, and the states that were reached."""
-        view = self.world.view
-
-        def disturb(time: int, state: Array, action: Array, mean: Array) -> Array:
-            return view.advanced(state, action, view.change(state, mean) + noise[time])
-
-        steps = stacked(self._rollout(starts, len(noise), lambda _, seen: act(seen), disturb))
+        steps = stacked(self._rollout(starts, len(noise), lambda _, seen: act(seen), self._adding(noise)))
         rewards, taken = surviving(len(noise), *self._outcome(*steps, 0.0))
         return rewards, steps[0][taken]
+
+    def _adding(self, noise: Array) -> Disturb:
+        view = self.world.view
+        return lambda time, state, action, mean: view.advanced(state, action, view.change(state, mean) + noise[time])
 
     def _rollout(self, starts: Array, length: int, act: Act, disturb: Disturb | None = None) -> Iterator[Steps]:
         def permitted(time: int, observation: Array) -> Array:
@@ -136,6 +143,8 @@ class Imagination(Simulation):
     def _starts(self, count: int, visited: Array) -> Array:
         """In few dimensions, mostly anywhere in the box. In many, few points of a box are real states, and
         an agent's log holds too few of them, so most are visited states, shaken by the spread of the team's data."""
+        if self.is_local:
+            return self.rng.choice(self._own.observation, count)
         few = (1 / self.crowding) ** 2
         anywhere, typical = int(count * ANYWHERE * few), int(count * ANYWHERE * (1 - few))
         logged = (count - anywhere - typical) // 2

@@ -68,6 +68,11 @@ class Posterior:
         variance: Array = (self.variance(x) + self.noise * noisy) * self._solved.borne_out
         return variance
 
+    def leverage(self, x: Array) -> Array:
+        """How far each fitted row draws the mean to itself. An error over 1 less this is the one with it left out."""
+        leverage: Array = np.minimum(self.variance(x, 0.0) / self.noise, 0.99)
+        return leverage
+
     def factor(self, x: Array, noise: Array) -> Array:
         """F, with F Fᵀ the covariance within the basis, over each output's `noise` and averaged over the outputs."""
         factor: Array = _in_chunks(self._solved.rotated, x) * np.sqrt((self._solved.covariance / noise).mean(1))
