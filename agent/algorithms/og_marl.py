@@ -131,22 +131,12 @@ class OgMarl(Collector):
             kept = self._exploit(EXPLOITER, imagination, steps, last, lambda _: last and shifting)
             if last and not fixed:
                 self._refine(kept, imagination)
-        print(
-            "CYCLE",
-            steps,
-            imagination.is_local,
-            round(novelty, 3),
-            round(imagination.novelty_of_wandering(), 3),
-            {
-                k: (h.noise.mean().round(3), (h.variance(own.inputs) - h.variance(own.inputs, 0.0)).mean().round(4))
-                for k, h in world._heads.items()
-            },
-            self._actor,
-            round(__import__("time").process_time()),
-            flush=True,
+        warms = (self._actor == RANDOM or searching) and self._may_warm_up(
+            steps, share=LONG_WARM_SHARE if searching else WARM_SHARE
         )
-        warms = self._actor == RANDOM and self._may_warm_up(steps, share=LONG_WARM_SHARE if searching else WARM_SHARE)
-        if not last and not (warms and imagination.novelty_of_wandering() > WARM):
+        if not last and warms and imagination.novelty_of_wandering() > WARM:
+            self._actor = RANDOM
+        elif not last:
             optimism = BONUS * self._topology.optimism.scale
             self._actor = EXPLORER if optimism and novelty > FADED and not imagination.is_local else EXPLOITER
             if self._actor == EXPLORER:

@@ -14,7 +14,7 @@ from ogmarl.arrays import Array, Arrays
 RETUNE_GROWTH = 1.5  # a kernel is tuned again when the data, or the spread of an input, has grown this much
 SURPRISE, EXACT = 3, 1e-3  # or when the noise has grown so many times, and by this share of the variance
 ROWS_PER_POINT, LEAST_POINTS = 8, 32
-ROUGH = 0.01  # of a reward's variance. If the kernel misses more, a grid for small spots competes with it.
+ROUGH = 0.003  # of a reward's variance. If the kernel misses more, a grid for small spots competes with it.
 NONE = np.array([-1, -1])
 
 

@@ -1,12 +1,12 @@
 """A head's kernel, placed on the columns of a group's inputs, and the basis that it starts with."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from agent.model.gp.basis import Basis
-from agent.model.gp.features import Features, InducingPoints, Linear
+from agent.model.gp.features import Features, Grid, InducingPoints, Linear
 from agent.model.moments import Moments, reciprocal
 from ogmarl.arrays import Array, Arrays
 from ogmarl.contract.spaces import Spaces
@@ -35,10 +35,12 @@ class Kernel:
         for i, (term, block) in enumerate(self._placed):
             if term.kind != "linear":
                 width = len(block.columns)
-                count = term.points or points
                 theta[f"log_lengths.{i}"] = np.full(width, np.log(term.lengthscale or width**0.5))
-                theta[f"points.{i}"] = self._grid(term, block) if term.grid else moments.draw(block.columns, count, rng)
-                if not (term.only or term.grid):
+                if term.grid:
+                    theta[f"axes.{i}"] = self._axes(term, block)
+                    continue
+                theta[f"points.{i}"] = moments.draw(block.columns, term.points or points, rng)
+                if not term.only:
                     theta[f"mixing.{i}"] = np.zeros((width, width))
         for key, learned in (last.theta if last else {}).items():
             theta[key][: len(learned)] = learned[: len(theta[key])]
@@ -57,11 +59,11 @@ class Kernel:
         for term in self.terms:
             columns = [column for part in term.over for column in parts[part]]
             columns = [columns[i] for i in term.only] or columns
-            placed.append((term, Linear(columns) if term.kind == "linear" else InducingPoints(term.kind, columns)))
+            kind = Grid if term.grid else Linear if term.kind == "linear" else partial(InducingPoints, term.kind)
+            placed.append((term, kind(columns)))
         return placed
 
-    def _grid(self, term: Term, block: Features) -> Array:
+    def _axes(self, term: Term, block: Features) -> Array:
         spaces = self.spaces.observation, self.spaces.action, self.spaces.observation
         low, high = np.concatenate([[space.low, space.high] for space in spaces], axis=1)[:, block.columns]
-        axes = np.meshgrid(*np.linspace(low, high, term.grid).T)
-        return np.stack([axis.ravel() for axis in axes], axis=1)
+        return np.linspace(low, high, term.grid, axis=1)

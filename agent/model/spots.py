@@ -3,7 +3,7 @@
 import numpy as np
 
 from agent.model.gp.basis import Basis
-from agent.model.gp.features import InducingPoints
+from agent.model.gp.features import Grid
 from agent.model.moments import Moments, plausible_box, reciprocal
 from ogmarl.arrays import Array
 from ogmarl.contract.spaces import Spaces
@@ -29,9 +29,6 @@ def spot_basis(columns: Array, spaces: Spaces, moments: Moments) -> Basis:
     grids = [((size + actions + columns).tolist(), FINE), *(([size + i], COARSE) for i in range(actions))]
     theta = {"log_weights": np.zeros(len(grids))}
     for i, (over, count) in enumerate(grids):
-        axes = np.meshgrid(*[np.linspace(-1, 1, count)] * len(over))
-        theta[f"points.{i}"] = np.stack([axis.ravel() for axis in axes], axis=1)
+        theta[f"axes.{i}"] = np.tile(np.linspace(-1, 1, count), (len(over), 1))
         theta[f"log_lengths.{i}"] = np.full(len(over), np.log(OVERLAP * (1 + bool(i) / 2) * 2 / (count - 1)))
-    return Basis(
-        (low + high) / 2, 2 * reciprocal(high - low), tuple(InducingPoints("rbf", over) for over, _ in grids), theta
-    )
+    return Basis((low + high) / 2, 2 * reciprocal(high - low), tuple(Grid(over) for over, _ in grids), theta)

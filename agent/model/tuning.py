@@ -54,8 +54,6 @@ def likeliest(team: Team, bases: Sequence[Basis], x: Array, y: Array, share: flo
     if team.leads:
         costs = [cost(Statistics.unpack(sums[str(i)], basis.size), basis.strictness) for i, basis in enumerate(bases)]
         best = int(np.argmin(costs))
-        if bases[1:] and bases[1].size != bases[0].size:
-            print("RACE", len(x), np.round(costs, 3), bases[1].blocks[0].columns, flush=True)
     return bases[int(team.spread({"best": np.array(best)})["best"])]
 
 

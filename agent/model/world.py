@@ -18,6 +18,7 @@ from ogmarl.tasks import RewardFunction
 CORRECTION_LEAVES = 0.8
 RIPPLE = 0.1  # below this fitted chance of terminating, its reward is drawn towards that of all terminations
 UNTRUSTED, TRUSTED = 0.5, 0.85  # of the support's mean
+ROUGH, ROUGHER = 0.003, 0.2  # of a change's variance, and of the noise
 SURE = 1e-6  # a variance, in the output's own, that is not worth exploring even where there is no noise
 
 
@@ -43,7 +44,9 @@ class World:
         self.reward_moments, reward = self.paid.moments, self._heads.get("reward")
         self.reward_has_trend = bool(reward and any(block.has_trend for block in reward.basis.blocks))
         self.has_dynamics = "dynamics" in self._heads
-        if self.has_dynamics:
+        self.is_rough = False  # whether the dynamics have more detail than the basis holds, as contacts do
+        if dynamics := self._heads.get("dynamics"):
+            self.is_rough = bool(dynamics.left_out.mean() > ROUGH + ROUGHER * dynamics.noise.mean())
             self._fit_correction(own)
 
     def step(self, observation: Array, action: Array) -> Array:
@@ -123,7 +126,7 @@ class World:
     def unknowns(self, observation: Array, action: Array, next_observation: Array) -> Array:
         """A row for each step. Inner products of rows are covariances over σ², of the dynamics plus the reward."""
         heads = self._explored(observation, action, next_observation)
-        return np.hstack([action[:, :0], *(head.factor(x, head.noise + SURE) for _, head, x in heads)])
+        return np.hstack([action[:, :0], *(head.factor(x, SURE) for _, head, x in heads)])
 
     def _explored(self, *step: Array) -> list[tuple[str, Posterior, Array]]:
         return [(n, self._heads[n], self._inputs(n, *step)) for n in ("dynamics", "reward") if n in self._heads]

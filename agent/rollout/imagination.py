@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from ogmarl.contract.policy import Encoder, Policy
 ANYWHERE = 0.8  # the share of rollouts that start anywhere in the box, if it has few dimensions
 AT_PEAKS = 0.25  # of those, the share that start where the reward is best
 CONFIRMATIONS = 10  # about this many samples settle a promising reward
+SURVIVAL = 0.997  # the discount where a body can fall: with less, a lunge is worth more than staying up
 JITTER = 0.6  # of the data's spread, around a visited state
 
 
@@ -40,16 +42,16 @@ class Imagination(Simulation):
         own = own if len(own) else _stand_ins(world, rng)
         super().__init__(world.moments, own, seat.topology.policy, rng)
         self.world, self._filter, self._raw = world, seat.filter, seat.spaces[seat.name]
-        # A model that the data do not fill is right only near them, and its errors add up within a few steps.
-        self.is_local = not self.is_small
+        # A rough model is right only near them, and its errors add up within a few steps.
+        self.is_local = world.is_rough and not self.is_small
+        if self.is_local and world.reward_moments.mean["ending"][0] and self._settings.discount is None:
+            self._discount = max(self._discount, 1 - max(1 - SURVIVAL, 1 / self._episode))
         self.recent = own.next_observation[-max(10, len(own) // 5) :]
         self.horizon = int(min(self._episode, LONGEST_SCORED))
-        self._peaks = self._find_peaks()
-        beginnings = own.observation[(own.time == 0) | (own.time == own.time.min())]
+        self._firsts = beginnings = own.observation[(own.time == 0) | (own.time == own.time.min())]
         count = min(128, SCORED_STEPS // (2 * self.horizon))
         self.beginnings = rng.choice(beginnings, count)
         self.present = beginnings[-1] if own.terminated[-1] or own.truncated[-1] else own.next_observation[-1]
-        self._scored_starts = np.concatenate([self.beginnings, self._starts(count, beginnings)])
 
     def batch(self, size: int, encoder: Encoder, sac: ActorCritic, visited: Array, bonus: float) -> Batch:
         starts = self._starts(math.ceil(size / self._settings.rollout), visited)
@@ -131,7 +133,12 @@ class Imagination(Simulation):
         outside = ((following < self.box[0]) | (following > self.box[1])).any(1)
         return np.where(outside, np.minimum(reward, 0), reward), ending
 
-    def _find_peaks(self) -> Array:
+    @cached_property
+    def _scored_starts(self) -> Array:
+        return np.concatenate([self.beginnings, self._starts(len(self.beginnings), self._firsts)])
+
+    @cached_property
+    def _peaks(self) -> Array:
         """The best hundredth of a small box. They are few, and a policy must be shown them to learn to stay."""
         if not self.is_small:
             return self.box[:0]

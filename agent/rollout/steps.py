@@ -23,6 +23,7 @@ class WorldModel(Protocol):
     moments: Moments  # of the dynamics' data
     reward_moments: Moments
     reward_has_trend: bool
+    is_rough: bool
 
     def step(self, observation: Array, action: Array) -> Array: ...
     def step_doubt(self, observation: Array, action: Array) -> Array: ...

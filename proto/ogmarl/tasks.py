@@ -20,8 +20,8 @@ RewardFunction = Callable[[Any, Any, Any], Array]
 class Term:
     """One term of a kernel, over some parts of a transition.
 
-    With `grid` and `lengthscale` (in the environment's units), the inducing points are a fixed grid with that
-    many points along each axis of the bounds. Without `grid`, points and lengthscales are fitted.
+    With `grid` and `lengthscale` (in the environment's units), an `rbf` term's inducing points are a fixed grid with
+    that many points along each axis of the bounds. Without `grid`, points and lengthscales are fitted.
 
     With `only`, the term is over just those columns of its parts, and with `points` it has that many from the start.
     """

@@ -14,6 +14,11 @@ from ogmarl.arrays import Array, Arrays
 COVERED_COLUMNS = 8
 
 
+def _without_dust(values: Array, dtype: type) -> Array:
+    """In float32, products of tiny numbers would be subnormal, which is slow."""
+    return values if dtype is np.float64 else values.astype(dtype) + np.float32(1e-9) - np.float32(1e-9)
+
+
 @dataclass(frozen=True)
 class Basis:
     """`theta` holds the blocks' `log_weights`, and block i's own parameters under names that end in `.i`.
@@ -66,13 +71,14 @@ class Basis:
             for block, weight in zip(self.blocks, self._weights, strict=True)
         )
 
-    def projector(self, matrix: Array) -> Callable[[Array], Array]:
+    def projector(self, matrix: Array, dtype: type = np.float64) -> Callable[[Array], Array]:
         """The function x ↦ φ(x) @ matrix, with the whitening folded into the matrix once."""
         folded, start = np.empty(matrix.shape), 0
         for whitener in self._whiteners:
             rows = slice(start, start := start + len(whitener))
             np.matmul(whitener.T, matrix[rows], out=folded[rows])
-        return lambda x: np.concatenate(self._kernels(x), axis=1) @ folded
+        folded = _without_dust(folded, dtype)
+        return lambda x: _without_dust(np.concatenate(self._kernels(x), axis=1), dtype) @ folded
 
     @cached_property
     def _weights(self) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, ClassVar, Protocol
 
 JITTER = 1e-6
@@ -33,6 +34,10 @@ class Linear:
 
     def prior_variance(self, u: Any, xp: Any) -> Any:
         return (self.raw(u, {}, xp) ** 2).sum(1)
+
+
+def _whitener(k: Any, xp: Any) -> Any:
+    return xp.linalg.inv(xp.linalg.cholesky(k + JITTER * xp.eye(len(k), dtype=xp.float64)))
 
 
 def _rbf(xp: Any, square: Any) -> Any:
@@ -71,8 +76,31 @@ class InducingPoints:
         return PROFILES[self.profile](xp, xp.clip(left @ right.T, 0.0, 200.0))
 
     def whitener(self, theta: Theta, xp: Any) -> Any:
-        k = self.raw(theta["points"], theta, xp)
-        return xp.linalg.inv(xp.linalg.cholesky(k + JITTER * xp.eye(len(k), dtype=xp.float64)))
+        return _whitener(self.raw(theta["points"], theta, xp), xp)
 
     def prior_variance(self, u: Any, xp: Any) -> Any:
         return xp.ones_like(u[:, 0])
+
+
+@dataclass(frozen=True)
+class Grid:
+    """An RBF kernel's inducing points at every combination of the `axes`. It is a product over them, so it is quick."""
+
+    columns: list[int]
+    has_trend: ClassVar[bool] = False
+
+    def raw(self, u: Any, theta: Theta, xp: Any) -> Any:
+        product, *others = (self._along(i, u[:, i], theta, xp) for i in range(len(self.columns)))
+        for k in others:
+            product = (product[:, :, None] * k[:, None]).reshape(len(u), product.shape[1] * k.shape[1])
+        return product
+
+    def whitener(self, theta: Theta, xp: Any) -> Any:
+        return reduce(xp.kron, (_whitener(self._along(i, axis, theta, xp), xp) for i, axis in enumerate(theta["axes"])))
+
+    def prior_variance(self, u: Any, xp: Any) -> Any:
+        return xp.ones_like(u[:, 0])
+
+    def _along(self, i: int, u: Any, theta: Theta, xp: Any) -> Any:
+        distance = (u[:, None] - theta["axes"][i]) * xp.exp(-theta["log_lengths"][i])
+        return _rbf(xp, xp.clip(distance**2, 0.0, 100.0))

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import cho_solve, lapack
 
 from agent.model.gp.basis import Basis
 from agent.model.gp.statistics import CHUNK, Statistics
@@ -16,7 +17,7 @@ def _in_chunks(function: Callable[[Array], Array], x: Array) -> Array:
 
 
 class _Solved(NamedTuple):
-    mean: Callable[[Array], Array]
+    weights: Array
     rotated: Callable[[Array], Array]  # Uᵀφ
     covariance: Array  # the eigenvalues of Λ⁻¹, (m, p)
     borne_out: Array
@@ -31,11 +32,13 @@ class Posterior:
     def __init__(self, basis: Basis, statistics: Statistics, noise: Array) -> None:
         self.basis, self._statistics = basis, statistics
         self.noise, self.signal = noise
+        # The variance at the data that the inducing points leave out, for each output
+        self.left_out = self.signal * (statistics.prior - statistics.gram.trace()) / max(statistics.count, 1)
 
     @cached_property
     def _solved(self) -> _Solved:
         """On first use, so that an agent never factors a pool that it only relays, nor a whole team at once."""
-        statistics = vars(self).pop("_statistics")
+        statistics = self._statistics
         values, vectors = statistics.spectrum
         covariance = 1 / (1 / self.signal + values[:, None] / self.noise)
         cross = vectors.T @ statistics.cross
@@ -47,7 +50,24 @@ class Posterior:
         residual = statistics.square - (weights * (2 * cross - values[:, None] * weights)).sum(0)
         freedom = statistics.count - values @ covariance / self.noise
         borne_out = np.clip(residual / np.maximum(freedom, 1) / self.noise, 1e-8, 1) ** 0.75
-        return _Solved(self.basis.projector(vectors @ weights), self.basis.projector(vectors), covariance, borne_out)
+        return _Solved(vectors @ weights, self.basis.projector(vectors), covariance, borne_out)
+
+    @cached_property
+    def _cholesky(self) -> Array:
+        """Of σ² Λ, for the noisiest output. It takes a tenth of the spectrum's time, and is all that many agents need."""
+        gram, ridge = self._statistics.gram, (self.noise / self.signal)[self.noise.argmax()]
+        return np.linalg.cholesky(gram + ridge * np.eye(len(gram)))
+
+    @cached_property
+    def _mean(self) -> Callable[[Array], Array]:
+        is_single = len(self.noise) == 1
+        return self.basis.projector(
+            cho_solve((self._cholesky, True), self._statistics.cross) if is_single else self._solved.weights
+        )
+
+    @cached_property
+    def _factor(self) -> Callable[[Array], Array]:
+        return self.basis.projector(lapack.dtrtri(self._cholesky, lower=True)[0].T, np.float32)
 
     @property
     def scatter(self) -> Array:
@@ -57,7 +77,7 @@ class Posterior:
 
     def mean(self, x: Array) -> Array:
         """Shape (n, p)."""
-        return _in_chunks(self._solved.mean, x)
+        return _in_chunks(self._mean, x)
 
     def variance(self, x: Array, strictness: float = 1.0) -> Array:
         """Of the function, without the noise. Shape (n, p). `strictness` weighs the formula's first term."""
@@ -73,9 +93,9 @@ class Posterior:
         leverage: Array = np.minimum(self.variance(x, 0.0) / self.noise, 0.99)
         return leverage
 
-    def factor(self, x: Array, noise: Array) -> Array:
-        """F, with F Fᵀ the covariance within the basis, over each output's `noise` and averaged over the outputs."""
-        factor: Array = _in_chunks(self._solved.rotated, x) * np.sqrt((self._solved.covariance / noise).mean(1))
+    def factor(self, x: Array, floor: float) -> Array:
+        """F in float32, with F Fᵀ the noisiest output's covariance within the basis, over its noise and a `floor`."""
+        factor: Array = _in_chunks(self._factor, x) * float(self.noise.max() / (self.noise.max() + floor)) ** 0.5
         return factor
 
     def _variance(self, x: Array, strictness: float) -> Array:
