@@ -1,4 +1,4 @@
-"""From logs alone: a copy of the behaviour that was logged, which a trained policy must beat in every plausible model."""
+"""From logs alone: a copy of the logged behaviour, which a trained policy must beat in every plausible model."""
 
 from dataclasses import replace
 

@@ -118,7 +118,13 @@ class Trainer:
         wanted = np.clip(PRACTICE * (count - self._practised) / ROUND, *PRACTICE_ROUNDS) * (1 + last)
         rounds, self._practised[()] = fixed or math.ceil(wanted * self._settings.effort), count
         for pace in np.minimum(1, 2 * (1 - np.arange(rounds) / rounds)):
-            self._imagine(imagination, batches, imagination.recent, 0.0, GENTLE._replace(rate=GENTLE.rate * pace))
+            self._imagine(
+                imagination,
+                batches,
+                imagination.recent,
+                0.0,
+                Pace(GENTLE.rate * pace, ENTROPY if last else GENTLE.entropy, GENTLE.lag),
+            )
         self.policy = self._latest_policy()
 
     def exploit(self, imagination: Simulation, last: bool, fixed: int, patience: int = 0) -> tuple[Score, Score]:

@@ -5,7 +5,7 @@ import numpy as np
 from agent.model.gp.basis import Basis
 from agent.model.gp.features import Grid
 from agent.model.moments import Moments, plausible_box, reciprocal
-from ogmarl.arrays import Array
+from ogmarl.arrays import Array, Arrays
 from ogmarl.contract.spaces import Spaces
 
 FINE, COARSE = 29, 9  # points along each of those columns, and along each action for what it costs
@@ -27,7 +27,7 @@ def spot_basis(columns: Array, spaces: Spaces, moments: Moments) -> Basis:
     size, actions, box = spaces.observation.size, spaces.action.size, plausible_box(spaces.observation, moments)
     low, high = np.hstack([box, [spaces.action.low, spaces.action.high], box])
     grids = [((size + actions + columns).tolist(), FINE), *(([size + i], COARSE) for i in range(actions))]
-    theta = {"log_weights": np.zeros(len(grids))}
+    theta: Arrays = {"log_weights": np.zeros(len(grids))}
     for i, (over, count) in enumerate(grids):
         theta[f"axes.{i}"] = np.tile(np.linspace(-1, 1, count), (len(over), 1))
         theta[f"log_lengths.{i}"] = np.full(len(over), np.log(OVERLAP * (1 + bool(i) / 2) * 2 / (count - 1)))

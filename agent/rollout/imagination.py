@@ -67,7 +67,7 @@ class Imagination(Simulation):
             reward, ending = self._outcome(*step, bonus)
             steps.append(self._batch(state, units[-1], reward, ending, state := encoder(step[2])))
             if self.is_local and (over := self.rng.random(len(ending)) < ending).any():  # no data lie beyond
-                step[2][over] = self._starts(over.sum(), visited)
+                step[2][over] = self._starts(int(over.sum()), visited)
                 state = encoder(step[2])
         return self._shuffled(steps)
 

@@ -58,6 +58,6 @@ def _model(row: dict[str, Any]) -> Iterator[str]:
     if angles := sorted({column for own in row["angles"].values() for column in own}):
         yield f"Columns of the observation that wrap, as angles do: {', '.join(map(str, angles))}."
     if steps := max(row["memory"].values()):
-        yield f"Policies remember {steps} past step{'s' * (steps > 1)}: call policy.reset() at the start of each episode."
+        yield f"Policies remember {steps} past step{'s' * (steps > 1)}: call policy.reset() as each episode begins."
     if count := sum(row["bad_readings"].values()):
         yield f"Bad readings: {count} of {sum(row['logged'].values())} transitions, left out of the model."

@@ -54,9 +54,10 @@ class Posterior:
 
     @cached_property
     def _cholesky(self) -> Array:
-        """Of σ² Λ, for the noisiest output. It takes a tenth of the spectrum's time, and is all that many agents need."""
+        """Of σ² Λ, for the noisiest output. Far quicker than the spectrum, and all that most agents need."""
         gram, ridge = self._statistics.gram, (self.noise / self.signal)[self.noise.argmax()]
-        return np.linalg.cholesky(gram + ridge * np.eye(len(gram)))
+        lower: Array = np.linalg.cholesky(gram + ridge * np.eye(len(gram)))
+        return lower
 
     @cached_property
     def _mean(self) -> Callable[[Array], Array]:
