@@ -48,6 +48,7 @@ class Learner:
         self._fitted = self.fitted_at = None  # its matrices make room for the new ones
         world, own = self._fitted = self._layout.fit(team, log, lambda head: self._rng(head, steps))
         self.fitted_at, self._logged, self._view = steps, len(log), world.view
+        world.is_wary = steps == self._topology.steps
         if not steps:
             self._primed, self._quality = world.moments.count > 0, summarised(assess(world, own, is_fitted=True))
         elif assessed is not None:  # without what has only now been found to be a bad reading

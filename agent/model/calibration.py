@@ -11,19 +11,20 @@ import numpy as np
 from agent.gossip.team import Team
 from ogmarl.arrays import Array
 
-EDGES = np.array([0.002, 0.005, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9])
+EDGES = np.geomspace(1e-4, 0.9, 80)
 
 
 @dataclass(frozen=True)
 class Calibration:
     fitted: Array
     chance: Array
+    wary: Array  # in its place for a policy that will collect no more. One that does must go and see.
 
-    def __call__(self, fitted: Array) -> Array:
-        return np.interp(fitted, self.fitted, self.chance)
+    def __call__(self, fitted: Array, is_wary: bool) -> Array:
+        return np.interp(fitted, self.fitted, self.wary if is_wary else self.chance)
 
 
-UNCALIBRATED = Calibration(np.array([0.0, 1.0]), np.array([0.0, 1.0]))
+UNCALIBRATED = Calibration(*np.tile([0.0, 1.0], (3, 1)))
 
 
 def calibrate(team: Team, fitted: Array, ended: Array) -> Calibration:
@@ -35,5 +36,11 @@ def calibrate(team: Team, fitted: Array, ended: Array) -> Calibration:
     sums = team.spread(team.gather({"histogram": own}))["histogram"]
     count, fitted, ended = sums[:, sums[0] > 0]
     fitted, chance = fitted / count, isotonic_regression(ended / count, weights=count).x
+    # A risk p that was first met at some value may begin below it: n safe steps between leave p e^(−pn) of it.
+    wary = chance.copy()
+    if first := int((chance > 0).argmax()):
+        risk = ended[first:].sum() / count[first:].sum()
+        between = count[:first][::-1].cumsum()[::-1] - count[:first] / 2
+        wary[:first] = min(risk, chance[first]) * np.exp(-risk * between)
     # Beyond the highest value that was met, the fit is taken at its word.
-    return Calibration(np.append(fitted, max(1, fitted[-1]) + 1e-9), np.append(chance, 1))
+    return Calibration(np.append(fitted, max(1, fitted[-1]) + 1e-9), np.append(chance, 1), np.append(wary, 1))

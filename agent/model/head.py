@@ -14,6 +14,7 @@ from ogmarl.arrays import Array, Arrays
 RETUNE_GROWTH = 1.5  # a kernel is tuned again when the data, or the spread of an input, has grown this much
 SURPRISE, EXACT = 3, 1e-3  # or when the noise has grown so many times, and by this share of the variance
 ROWS_PER_POINT, LEAST_POINTS = 8, 32
+LEAST_ENDINGS = 40  # a kernel that is tuned to fewer finds the risk only where they happened to fall
 ROUGH = 0.003  # of a reward's variance. If the kernel misses more, a grid for small spots competes with it.
 NONE = np.array([-1, -1])
 
@@ -58,9 +59,12 @@ class Head:
         def agreed(own: Basis) -> Basis:
             return Basis.from_arrays(kernel.blocks, team.spread(own.arrays()))
 
+        is_tunable = any(term.kind != "linear" for term in kernel.terms) and (
+            self._name != "ending" or moments.mean["ending"][0] * moments.count >= LEAST_ENDINGS
+        )
         if verdict["stale"] or not team.leads or basis is None:  # for the others, only to have its shapes
             basis = kernel.basis(moments, points, rng, basis)
-        basis, self._is_fresh = agreed(basis), bool(verdict["stale"]) and any(t.kind != "linear" for t in kernel.terms)
+        basis, self._is_fresh = agreed(basis), bool(verdict["stale"]) and is_tunable
         if self._is_fresh:
             starts = basis, agreed(kernel.basis(moments, points, rng, None))
             basis, self._spots = tune(team, starts, x, y, TUNING_ROWS / moments.count, rng), NONE

@@ -14,7 +14,7 @@ EVERYTHING: tuple[Part, ...] = ("observation", "action", "next_observation")
 _OUTCOME = (Term("linear", EVERYTHING), Term("matern", EVERYTHING))
 DEFAULT_KERNELS: Mapping[str, tuple[Term, ...]] = {
     "dynamics": (Term("linear", CAUSES), Term("matern", CAUSES)),
-    "reward": _OUTCOME,
+    "reward": (*_OUTCOME, Term("matern", ("action", "next_observation"), windows=True)),
     "ending": _OUTCOME,
 }
 RARELY = 0.2

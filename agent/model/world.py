@@ -38,6 +38,7 @@ class World:
         self._scales = {"dynamics": self.moments, "reward": self.paid.moments, "ending": self.paid.moments}
         self.spaces, self._support = own.spaces, pooled.support
         self.view = own.view
+        self.is_wary = False  # of risks that the data cannot rule out
         self._correction: Posterior | None = None
         self._corrected = np.zeros(self.view.size, bool)
         self.difference = 0.0  # how far this agent's dynamics lie from its group's, in standard deviations
@@ -80,7 +81,7 @@ class World:
         """The expected reward, and the chance that the step terminates."""
         x = self._inputs("reward", observation, action, next_observation)
         ended, paid = self._in_units("ending", self._standard_mean("ending", x)).T
-        chance = self.paid.calibration(ended)
+        chance = self.paid.calibration(ended, self.is_wary)
         running = self.running_reward(observation, action, next_observation)
         if self._known_reward:
             return running, chance

@@ -23,6 +23,9 @@ class Term:
     With `grid` and `lengthscale` (in the environment's units), an `rbf` term's inducing points are a fixed grid with
     that many points along each axis of the bounds. Without `grid`, points and lengthscales are fitted.
 
+    With `windows`, the term is a sum of small terms over runs of adjacent columns. A wide observation is
+    mostly short vectors side by side, and a function of one of them is learned from far fewer samples.
+
     With `only`, the term is over just those columns of its parts, and with `points` it has that many from the start.
     """
 
@@ -30,6 +33,7 @@ class Term:
     over: tuple[Part, ...]
     grid: int = 0
     lengthscale: float = 0.0
+    windows: bool = False
     only: tuple[int, ...] = ()
     points: int = 0
 
