@@ -36,11 +36,11 @@ def calibrate(team: Team, fitted: Array, ended: Array) -> Calibration:
     sums = team.spread(team.gather({"histogram": own}))["histogram"]
     count, fitted, ended = sums[:, sums[0] > 0]
     fitted, chance = fitted / count, isotonic_regression(ended / count, weights=count).x
-    # A risk p that was first met at some value may begin below it: n safe steps between leave p e^(−pn) of it.
+    # A risk p that was met k times from some value on may begin below it. After n safe steps: p (1 + pn/k)^(−k).
     wary = chance.copy()
     if first := int((chance > 0).argmax()):
-        risk = ended[first:].sum() / count[first:].sum()
+        met, tried = ended.sum(), count[first:].sum()
         between = count[:first][::-1].cumsum()[::-1] - count[:first] / 2
-        wary[:first] = min(risk, chance[first]) * np.exp(-risk * between)
+        wary[:first] = min(met / tried, chance[first]) * (1 + between / tried) ** -met
     # Beyond the highest value that was met, the fit is taken at its word.
     return Calibration(np.append(fitted, max(1, fitted[-1]) + 1e-9), np.append(chance, 1), np.append(wary, 1))

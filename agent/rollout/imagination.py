@@ -44,7 +44,10 @@ class Imagination(Simulation):
         self.world, self._filter, self._raw = world, seat.filter, seat.spaces[seat.name]
         # A rough model is right only near them, and its errors add up within a few steps.
         self.is_local = world.is_rough and not self.is_small
-        if self.is_local and world.reward_moments.mean["ending"][0] and self._settings.discount is None:
+        can_end = bool(world.reward_moments.mean["ending"][0])
+        # Noise keeps a policy clear of an ending, and from trusting a rough model. Elsewhere it would only blur.
+        self._scatter = world.step_scatter() if can_end or self.is_local else None
+        if self.is_local and can_end and self._settings.discount is None:
             self._discount = max(self._discount, 1 - max(1 - SURVIVAL, 1 / self._episode))
         self.recent = own.next_observation[-max(10, len(own) // 5) :]
         self.horizon = int(min(self._episode, LONGEST_SCORED))
@@ -61,8 +64,7 @@ class Imagination(Simulation):
             units.append(self._varied(sac.sample(state, self.rng)))
             return self.world.spaces.from_unit(units[time])
 
-        shape = self._settings.rollout, len(starts), self.world.view.size
-        disturb = self._adding(self.world.step_scatter() * self.rng.standard_normal(shape)) if self.is_local else None
+        disturb = None if self._scatter is None else self._adding(self._noise(self._settings.rollout, len(starts)))
         for step in self._rollout(starts, self._settings.rollout, act, disturb):
             reward, ending = self._outcome(*step, bonus)
             steps.append(self._batch(state, units[-1], reward, ending, state := encoder(step[2])))
@@ -72,7 +74,7 @@ class Imagination(Simulation):
         return self._shuffled(steps)
 
     def score(self, policy: Policy) -> Score:
-        rewards, visited = self._play(policy.act, self._scored_starts, np.zeros(self.horizon))
+        rewards, visited = self._play(policy.act, self._scored_starts, self._scored_noise)
         near, far = np.split(rewards, 2, axis=1)
         return Score(near.mean(), near.std(), far.mean(), visited)
 
@@ -136,6 +138,15 @@ class Imagination(Simulation):
     @cached_property
     def _scored_starts(self) -> Array:
         return np.concatenate([self.beginnings, self._starts(len(self.beginnings), self._firsts)])
+
+    @cached_property
+    def _scored_noise(self) -> Array:
+        return self._noise(self.horizon, len(self._scored_starts))
+
+    def _noise(self, steps: int, count: int) -> Array:
+        if self._scatter is None:
+            return np.zeros(steps)
+        return self._scatter * self.rng.standard_normal((steps, count, len(self._scatter)))
 
     @cached_property
     def _peaks(self) -> Array:
