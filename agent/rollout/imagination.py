@@ -18,6 +18,7 @@ ANYWHERE = 0.8  # the share of rollouts that start anywhere in the box, if it ha
 AT_PEAKS = 0.25  # of those, the share that start where the reward is best
 CONFIRMATIONS = 10  # about this many samples settle a promising reward
 SURVIVAL = 0.997  # the discount where a body can fall: with less, a lunge is worth more than staying up
+MARGIN = 2.5  # times the noise, for a last policy: where a rare risk begins is known only roughly
 JITTER = 0.6  # of the data's spread, around a visited state
 
 
@@ -46,7 +47,8 @@ class Imagination(Simulation):
         self.is_local = world.is_rough and not self.is_small
         can_end = bool(world.reward_moments.mean["ending"][0])
         # Noise keeps a policy clear of an ending, and from trusting a rough model. Elsewhere it would only blur.
-        self._scatter = world.step_scatter() if can_end or self.is_local else None
+        margin = MARGIN if world.is_wary and not self.is_local else 1
+        self._scatter = margin * world.step_scatter() if can_end or self.is_local else None
         if self.is_local and can_end and self._settings.discount is None:
             self._discount = max(self._discount, 1 - max(1 - SURVIVAL, 1 / self._episode))
         self.recent = own.next_observation[-max(10, len(own) // 5) :]

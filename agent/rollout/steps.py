@@ -24,6 +24,7 @@ class WorldModel(Protocol):
     reward_moments: Moments
     reward_has_trend: bool
     is_rough: bool
+    is_wary: bool
 
     def step(self, observation: Array, action: Array) -> Array: ...
     def step_doubt(self, observation: Array, action: Array) -> Array: ...

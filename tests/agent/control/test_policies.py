@@ -12,7 +12,9 @@ from agent.seat import Seat
 from env_server.adapters.environment import Environment
 from ogmarl.contract.policy import Encoder, Policy
 from ogmarl.usercode.rewards import known_rewards
-from tests.support.teams import topology_of, transitions
+from ogmarl.v1.control_pb2 import Meeting
+from tests.support.devices import fitted_team
+from tests.support.teams import box_spaces, topology_of, transitions
 
 
 def imagined(reward):
@@ -69,3 +71,16 @@ def test_a_checkpoint_keeps_the_best_policy_with_its_own_encoder():
     assert restored.policy.to_bytes() == other.policy.to_bytes()
     draws = [each.sample(np.ones(2), np.random.default_rng(0)) for each in (trainer, restored)]
     assert np.array_equal(*draws)
+
+
+def test_in_a_rough_model_rollouts_start_at_logged_states_and_training_follows_the_new_data():
+    rng = np.random.default_rng(0)
+    before, action = rng.normal(size=(600, 8)), rng.uniform(-1, 1, (600, 1))
+    after = (before + np.abs(before @ rng.normal(size=(8, 8))) / 2) / 2 + action
+    log = transitions(box_spaces(8, 1), before, action, after, -np.abs(action[:, 0] - np.tanh(before[:, 0])))
+    ((learner, _, improved),) = fitted_team(
+        [log], lambda own, team: own.improve(team, Meeting(attempt="a", steps=600)), policy={"memory": 0}
+    )
+    assert improved.updates == 10 * len(log)
+    assert np.isin(learner._imagine(*learner._fitted, 600)._starts(50, after), before).all()
+    assert np.abs(learner.policy(before)[:, 0] - np.tanh(before[:, 0])).mean() < 0.3
