@@ -6,7 +6,7 @@ from agent.gossip.team import Team
 from agent.model.gp.basis import Basis
 from agent.model.gp.posterior import Posterior
 from agent.model.kernel import Kernel
-from agent.model.moments import Moments
+from agent.model.moments import Moments, plausible_box
 from agent.model.spots import spot_basis, telling_columns
 from agent.model.tuning import TUNING_ROWS, likeliest, tune
 from ogmarl.arrays import Array, Arrays
@@ -88,9 +88,9 @@ class Head:
         self._noise, self._is_fresh = fitted.noise, False
         if not (self._kernel.may_have_spots and fitted.noise.item() > ROUGH):
             return False
-        spaces = self._kernel.spaces
-        columns = np.resize(telling_columns(self.basis, spaces, spaces.observation.size - self._kernel.recalled), 2)
-        grid = self._grid(columns := team.spread({"columns": columns})["columns"].astype(int), moments)
+        space = self._kernel.spaces.observation
+        columns = telling_columns(team, fitted, x, y, plausible_box(space, moments), space.size - self._kernel.recalled)
+        grid = self._grid(columns, moments)
         if is_better := likeliest(team, [self.basis, grid], x, y, TUNING_ROWS / moments.count, rng) is grid:
             self.basis, self._spots = grid, columns
         return is_better

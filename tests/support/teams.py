@@ -121,3 +121,11 @@ def assert_exact(models, logs):
             for ours, theirs in ((head.mean, central.mean), (head.variance, central.variance)):
                 difference, value = (np.abs(ours(points) - theirs(points)).max(0), np.abs(theirs(points)).max(0))
                 assert (difference <= 1e-8 * value).all(), (name, difference / value)
+
+
+def intricate(count):
+    """Transitions without noise, whose many columns each bend along two of them."""
+    rng = np.random.default_rng(0)
+    before, action = rng.normal(size=(count, 16)), rng.uniform(-1, 1, (count, 1))
+    after = before / 2 + np.sin(before + np.roll(before, 1, 1) / 2) + action / 4
+    return transitions(box_spaces(16, 1), before, action, after, -np.abs(action[:, 0] - np.tanh(before[:, 0])))

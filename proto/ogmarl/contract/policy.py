@@ -7,6 +7,7 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
+from ogmarl import limits
 from ogmarl.arrays import Array, as_array, nested, under
 from ogmarl.contract.spaces import Spaces
 from ogmarl.contract.view import View
@@ -131,9 +132,12 @@ class Policy:
             named = Filter(bytes(tensors.pop("filter", b"")).decode())
             view = View.plain(spaces) if found == 1 else View.from_arrays(under("view", tensors))
             layers = tuple(tensors[f"layer.{i}"] for i in range(sum(not key.startswith("view/") for key in tensors)))
+            if not 0 <= view.steps <= limits.MEMORY:
+                raise ValueError(f"it is damaged (it would remember {view.steps} steps)")
             policy = cls(spaces, encoder, layers, view, named)
             with np.errstate(all="ignore"):
-                is_sound = np.isfinite(policy.act(np.zeros(view.present + view.recalled))).all()
+                first, _ = policy.respond(view.blank(), np.zeros(spaces.observation.size))
+                is_sound = np.isfinite([first, policy.act(np.zeros(view.present + view.recalled))]).all()
         except (SafetensorError, LookupError, TypeError) as error:
             raise ValueError(f"it is damaged ({error})") from None
         if not is_sound:

@@ -14,7 +14,7 @@ from ogmarl.contract.policy import Encoder, Policy
 from ogmarl.usercode.rewards import known_rewards
 from ogmarl.v1.control_pb2 import Meeting
 from tests.support.devices import fitted_team
-from tests.support.teams import box_spaces, topology_of, transitions
+from tests.support.teams import intricate, topology_of, transitions
 
 
 def imagined(reward):
@@ -55,7 +55,7 @@ def test_a_known_reward_is_never_asked_about_noisy_steps_beyond_the_bounds():
     imagination.world.step_scatter = lambda: np.full(2, 3.0)
     imagination.world._known_reward = lambda before, action, after: seen.append(after) or 0 * after[:, 0]
     imagination.race(lambda observation: -np.ones_like(observation), 2, 8)
-    assert np.abs(seen).max() == 10
+    assert np.abs(np.concatenate(seen)).max() == 10
 
 
 def test_a_checkpoint_keeps_the_best_policy_with_its_own_encoder():
@@ -74,10 +74,7 @@ def test_a_checkpoint_keeps_the_best_policy_with_its_own_encoder():
 
 
 def test_in_a_rough_model_rollouts_start_at_logged_states_and_training_follows_the_new_data():
-    rng = np.random.default_rng(0)
-    before, action = rng.normal(size=(600, 8)), rng.uniform(-1, 1, (600, 1))
-    after = (before + np.abs(before @ rng.normal(size=(8, 8))) / 2) / 2 + action
-    log = transitions(box_spaces(8, 1), before, action, after, -np.abs(action[:, 0] - np.tanh(before[:, 0])))
+    before = (log := intricate(600)).observation
     ((learner, _, improved),) = fitted_team(
         [log], lambda own, team: own.improve(team, Meeting(attempt="a", steps=600)), policy={"memory": 0}
     )

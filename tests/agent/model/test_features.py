@@ -15,6 +15,7 @@ from tests.support.teams import (
     box_spaces,
     fit_alone,
     fit_pool,
+    intricate,
     run_team,
     swinging,
     topology_of,
@@ -65,16 +66,17 @@ def test_dynamics_are_rough_if_they_have_more_detail_than_the_basis_and_not_if_t
     rng, smooth = np.random.default_rng(0), swinging(600, 0)
     noisy = replace(smooth, rows=smooth.rows.copy())
     noisy.next_observation[:] += rng.normal(0, 0.2, (600, 2))
-    before, action = rng.normal(size=(600, 8)), rng.uniform(-1, 1, (600, 1))
-    change = action + np.abs(before @ rng.normal(size=(8, 8))) / 2
-    contacts = transitions(box_spaces(8, 1), before, action, before + change, before[:, 0])
-    assert [World(fit_alone(log), log, None).is_rough for log in (smooth, noisy, contacts)] == [False, False, True]
+    assert [World(fit_alone(log), log, None).is_rough for log in (smooth, noisy, intricate(600))] == [
+        False,
+        False,
+        True,
+    ]
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_few_crashes_make_all_higher_speeds_risky_and_a_last_policy_wary_of_some_lower_ones(seed):
     rng = np.random.default_rng(seed)
-    log = log_of(Courier(), 16, seed, lambda time, seen: np.clip(rng.normal(time / 70, 0.2, 1), -1, 1))
+    log = log_of(Courier(), 24, seed, lambda time, seen: np.clip(rng.normal(time / 70, 0.2, 1), -1, 1))
     assert 2 <= log.terminated.sum() < 15
     world = fitted_team([log])[0][0]._fitted[0]
     speed = np.linspace(0.5, 2.8, 47)[:, None]

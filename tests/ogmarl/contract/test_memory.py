@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -37,3 +39,9 @@ def test_a_bad_reading_is_bridged_and_a_lost_sensor_means_the_safe_action_until_
     actions, lost = episode(remembering_policy(), faulty), slice(1 + CREDIT, 9)
     assert np.array_equal(actions[: lost.start], episode(remembering_policy(), held)[: lost.start])
     assert np.argwhere(actions[..., 0] == 0.5).tolist() == [[time, 0] for time in range(lost.start, lost.stop)]
+
+
+def test_a_damaged_length_of_memory_is_refused_before_any_is_set_aside():
+    policy = remembering_policy()
+    with pytest.raises(ValueError, match="it would remember 1000000000000 steps"):
+        Policy.from_bytes(replace(policy, view=replace(policy.view, steps=np.array(10**12))).to_bytes())
