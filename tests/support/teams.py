@@ -124,8 +124,8 @@ def assert_exact(models, logs):
 
 
 def intricate(count):
-    """Transitions without noise, whose many columns each bend along two of them."""
+    """Transitions without noise, of many columns that lie on a curved surface and multiply each other."""
     rng = np.random.default_rng(0)
-    before, action = rng.normal(size=(count, 16)), rng.uniform(-1, 1, (count, 1))
-    after = before / 2 + np.sin(before + np.roll(before, 1, 1) / 2) + action / 4
+    before, action = np.sin(rng.normal(size=(count, 4)) @ rng.normal(0, 0.6, (4, 16))), rng.uniform(-1, 1, (count, 1))
+    after = before / 2 + np.roll(before, 1, 1) * np.roll(before, 2, 1) + action / 4
     return transitions(box_spaces(16, 1), before, action, after, -np.abs(action[:, 0] - np.tanh(before[:, 0])))
