@@ -9,6 +9,7 @@ import pytest
 
 from ogmarl import load_policy
 from ogmarl.contract.manifest import FORMAT
+from ogmarl.contract.policy import Policy
 
 STORED = Path(__file__).with_name("stored_runs")
 OBSERVATIONS = [[0, 0], [2, 1], [-3, 0.5]]
@@ -40,6 +41,13 @@ def test_everything_works_on_a_stored_run(commands, version, kind, state):
         assert f"resuming from step {expected['steps']}" in commands.orchestrator("resume", run)
         assert commands.metrics(run)[0] == before[0]
         assert commands.metrics(run)[-1]["logged"] == {"agent_0": 75, "agent_1": 75}
+
+
+def test_a_stored_policy_with_memory_acts_as_it_did():
+    policy = Policy.from_bytes((STORED / "policies/format-2.safetensors").read_bytes())
+    policy.reset()
+    actions = [policy(reading).item() for reading in ([350, 0, 1], [5, 1, np.inf], [20, np.nan, 2])]
+    assert actions == pytest.approx([0.03661, -0.19047, -0.20846], abs=1e-4)
 
 
 @pytest.mark.parametrize("state", ["finished", "stopped"])

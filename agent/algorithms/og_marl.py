@@ -131,9 +131,8 @@ class OgMarl(Collector):
             kept = self._exploit(EXPLOITER, imagination, steps, last, lambda _: last and shifting)
             if last and not fixed:
                 self._refine(kept, imagination)
-        warms = (self._actor == RANDOM or searching) and self._may_warm_up(
-            steps, share=LONG_WARM_SHARE if searching else WARM_SHARE
-        )
+        share = LONG_WARM_SHARE if searching else WARM_SHARE
+        warms = (self._actor == RANDOM or searching) and self._may_warm_up(steps, share=share)
         if not last and warms and imagination.novelty_of_wandering() > WARM:
             self._actor = RANDOM
         elif not last:

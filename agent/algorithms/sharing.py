@@ -23,10 +23,8 @@ def trainer_for(team: Team, seat: Seat, world: World) -> str | None:
     group = next(group for group in find_groups(seat.topology, seat.spaces) if seat.name in group.members)
     like = [name for name in group.members if present[name]] if is_usual else []
     if seat.topology.model.reward == "known":  # the only kind that may differ within a group
-        rng, (observation, action) = (
-            derive_rng(seat.topology.seed, "probe"),
-            (world.spaces.observation, world.spaces.action),
-        )
+        rng = derive_rng(seat.topology.seed, "probe")
+        observation, action = world.spaces.observation, world.spaces.action
         drawn = world.moments.mean["inputs"] + world.moments.spread(2 * observation.size + action.size, PROBES, rng)
         before, taken, after = np.split(drawn, [observation.size, -observation.size], axis=1)
         step = world.view.observation(before), taken, world.view.observation(after)

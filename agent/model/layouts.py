@@ -47,10 +47,8 @@ class Layout(ABC):
         return self._pools[-1]
 
     def _new_pool(self, spaces: Spaces, heads: Collection[str], recalled: int = 0) -> Pool:
-        terms, learned = (
-            {**DEFAULT_KERNELS, **self._shipped},
-            [h for h in heads if not (h == "reward" and self._rewards)],
-        )
+        terms = {**DEFAULT_KERNELS, **self._shipped}
+        learned = [head for head in heads if not (head == "reward" and self._rewards)]
         kernels = {
             head: Kernel(terms[head], spaces, recalled, head == "reward" and not self._shipped) for head in learned
         }
@@ -84,10 +82,8 @@ class Local(Layout):
             usual = group.spaces.within_bounds(self._topology.safe_actions[group.members[0]])
             view = replace(View.plain(group.spaces, usual), safe=self._safe if is_own else usual)
             if not self._shipped:
-                view, most = (
-                    replace(agree_on_sensors(team, data, view), steps=self._views[i].steps),
-                    self._topology.policy.memory,
-                )
+                view = replace(agree_on_sensors(team, data, view), steps=self._views[i].steps)
+                most = self._topology.policy.memory
                 steps = agree_on_memory(team, data, view, most, rng("memory")) if most else 0
                 view = replace(view, steps=np.array(steps), bridges=np.array(view.bridges and most > 0))
             self._take_up(i, view)

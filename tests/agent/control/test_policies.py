@@ -79,5 +79,5 @@ def test_in_a_rough_model_rollouts_start_at_logged_states_and_training_follows_t
         [log], lambda own, team: own.improve(team, Meeting(attempt="a", steps=600)), policy={"memory": 0}
     )
     assert improved.updates == 10 * len(log)
-    assert np.isin(learner._imagine(*learner._fitted, 600)._starts(50, after), before).all()
+    assert np.isin(learner._imagine(*learner._fitted, 600)._starts(50, -before), before).all()
     assert np.abs(learner.policy(before)[:, 0] - np.tanh(before[:, 0])).mean() < 0.3
