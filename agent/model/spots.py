@@ -20,7 +20,7 @@ OVERLAP = 0.84  # the lengthscale, in steps of the grid
 def telling_columns(team: Team, fitted: Posterior, x: Array, y: Array, box: Array, present: int) -> Array:
     """The two of the first `present` columns of the next observation in whose histogram the reward varies most.
 
-    That is without what the action costs. In a wide observation, only those that the `fitted` kernel minds most compete.
+    That is without what the action costs. Of many columns, only those that the `fitted` kernel minds most compete.
     """
     basis, size = fitted.basis, box.shape[1]
     mixed = (np.eye(len(basis.theta["mixing.1"])) + basis.theta["mixing.1"]) * np.exp(-basis.theta["log_lengths.1"])
