@@ -148,7 +148,8 @@ class Imagination(Simulation):
     def _noise(self, steps: int, count: int) -> Array:
         if self._scatter is None:
             return np.zeros(steps)
-        return self._scatter * self.rng.standard_normal((steps, count, len(self._scatter)))
+        noise: Array = self._scatter * self.rng.standard_normal((steps, count, len(self._scatter)))
+        return noise
 
     @cached_property
     def _peaks(self) -> Array:

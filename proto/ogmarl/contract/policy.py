@@ -137,7 +137,7 @@ class Policy:
             policy = cls(spaces, encoder, layers, view, named)
             with np.errstate(all="ignore"):
                 first, _ = policy.respond(view.blank(), np.zeros(spaces.observation.size))
-                is_sound = np.isfinite([first, policy.act(np.zeros(view.present + view.recalled))]).all()
+                is_sound = np.isfinite(first + policy.act(np.zeros(view.present + view.recalled))).all()
         except (SafetensorError, LookupError, TypeError) as error:
             raise ValueError(f"it is damaged ({error})") from None
         if not is_sound:
