@@ -16,6 +16,7 @@ from ogmarl.contract.codec import encode_array
 from ogmarl.contract.equilibrium import Equilibrium
 from ogmarl.contract.names import derive_seed
 from ogmarl.contract.policy import Policy
+from ogmarl.contract.view import View
 from ogmarl.v1.control_pb2 import FitReport, Improved, Meeting
 
 RESPONDER = "responder"
@@ -57,6 +58,10 @@ class HMarl(Learner):
 
     def adopt(self, equilibrium: bytes) -> None:
         self.equilibrium = Equilibrium.from_bytes(equilibrium)
+
+    def _view_of_policies(self) -> View:
+        """That of the model has everyone's action."""
+        return View.plain(self._spaces, self._seat.safe_action)
 
     def _respond(self, equilibrium: Equilibrium, patient: bool) -> Improved:
         assert self._game and self.fitted_at is not None

@@ -113,12 +113,15 @@ class Learner:
 
     def _trainer(self, role: str, experience: Experience, steps: int, afresh: bool = False) -> Trainer:
         """Also begun afresh if the states have other columns, or have outgrown the scaling of its inputs."""
-        known = self._trainers.get(role)
-        if afresh or not (known and known.view.is_like(self._view) and known.covers(experience.box)):
+        known, view = self._trainers.get(role), self._view_of_policies()
+        if afresh or not (known and known.view.is_like(view) and known.covers(experience.box)):
             rng = self._rng(role, steps, afresh)
-            self._trainers[role] = Trainer(self._seat, self.inputs, self._view, experience.box, rng)
-        self._trainers[role].look_through(self._view)
+            self._trainers[role] = Trainer(self._seat, self.inputs, view, experience.box, rng)
+        self._trainers[role].look_through(view)
         return self._trainers[role]
+
+    def _view_of_policies(self) -> View:
+        return self._view
 
     def _rng(self, *purpose: str | int) -> np.random.Generator:
         return derive_rng(self._topology.seed, self._name, *purpose)

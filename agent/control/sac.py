@@ -18,7 +18,8 @@ class Pace(NamedTuple):
     rate: float = 1.0  # as a share of the usual one
     entropy: float = ENTROPY
     lag: float = 1.0  # how many times more slowly than usual the target critics follow
-    ceiling: float = math.inf  # on the value of a next state
+    floor: float = -math.inf  # on the value of a next state
+    ceiling: float = math.inf
 
 
 USUAL = Pace()
@@ -75,7 +76,9 @@ class Sac:
 
         # Critics: ½ (Q(s, a) − r − γ min Q̄(s′, a′))². With the usual entropy term, ending an episode would escape
         # a negative entropy. The actor would aim for that, at a yet lower entropy, and α would grow without bound.
-        target = batch.reward + batch.discount * np.minimum(np.minimum(*next_q)[:, 0], pace.ceiling)
+        target = batch.reward + batch.discount * np.maximum(
+            np.minimum(np.minimum(*next_q)[:, 0], pace.ceiling), pace.floor
+        )
         error = self.critics.forward(batch.state_action) - target[:, None]
         self._critic_adam.descend(self.critics.backward(error / size), rate)
 

@@ -161,9 +161,9 @@ class Trainer:
 
     def _update(self, experience: Experience, batches: deque[Batch], pace: Pace) -> None:
         rng, size, rate = experience.rng, self._settings.batch, self._settings.rate
-        with np.errstate(divide="ignore", invalid="ignore"):  # no state is worth more than the best reward for ever
-            best = max(np.where(b.discount < 1, b.reward / (1 - b.discount), np.inf).max() for b in batches)
-        pace = pace._replace(ceiling=float(best))
+        if all(batch.discount.max() < 1 for batch in batches):  # a value lies between those of the rewards for ever
+            values = np.concatenate([batch.reward / (1 - batch.discount) for batch in batches])
+            pace = pace._replace(floor=float(values.min()), ceiling=float(values.max()))
         for which, place in rng.random((ROUND, 2)):
             batch = batches[int(which * len(batches))]
             start = int(place * (len(batch.reward) - size))

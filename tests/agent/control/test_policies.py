@@ -76,7 +76,9 @@ def test_a_checkpoint_keeps_the_best_policy_with_its_own_encoder():
 def test_in_a_rough_model_rollouts_start_at_logged_states_and_training_follows_the_new_data():
     before = (log := intricate(600)).observation
     ((learner, _, improved),) = fitted_team(
-        [log], lambda own, team: own.improve(team, Meeting(attempt="a", steps=600)), policy={"memory": 0}
+        [log],
+        lambda own, team: own.improve(team, Meeting(attempt="a", steps=600)),
+        policy={"memory": 0, "discount": 0.8},
     )
     assert improved.updates == 10 * len(log)
     assert np.isin(learner._imagine(*learner._fitted, 600)._starts(50, -before), before).all()
