@@ -13,6 +13,7 @@ def test_two_firms_with_unequal_margins_find_the_equilibrium(commands):
     assert "Equilibrium gap" in commands.orchestrator("run", "topology.yaml", "--out", "run", *changes)
     quantities = [load_policy(commands.folder / "run", name, draw=3)([0, 0]).item() for name in ("agent_0", "agent_1")]
     assert quantities == pytest.approx([0.4, 0.2], abs=0.06)
+    assert load_policy(commands.folder / "run", "agent_0").view.safe.shape == (1,)
     last = commands.metrics()[-1]
     assert max(last["equilibrium_gap"], *last["agent_regrets"].values()) < 0.005
     assert "Equilibrium gap" in (commands.folder / "run/report.html").read_text()
