@@ -128,7 +128,9 @@ class OgMarl(Collector):
         if imagination.is_local:
             self._trainer(EXPLOITER, imagination, steps).practise(imagination, last, fixed)
         else:
-            kept = self._exploit(EXPLOITER, imagination, steps, last, lambda _: last and shifting)
+            kept = self._exploit(
+                EXPLOITER, imagination, steps, last, lambda _: last and (shifting or self._is_exact(imagination))
+            )
             if last and not fixed:
                 self._refine(kept, imagination)
         share = LONG_WARM_SHARE if searching else WARM_SHARE
@@ -142,6 +144,10 @@ class OgMarl(Collector):
                 self._trainer(EXPLORER, imagination, steps, searching).explore(imagination, optimism, fixed)
         return imagination
 
+    def _is_exact(self, imagination: Imagination) -> bool:
+        """Whether the model repays a search for the last per cent. A learned reward is too blurred."""
+        return imagination.is_small and self._topology.model.reward != "learned"
+
     def _refine(self, score: Score, imagination: Imagination) -> None:
-        if imagination.is_small and self._topology.model.reward != "learned":  # which is too blurred for it
+        if self._is_exact(imagination):
             self._trainers[EXPLOITER].policy = refine(self._trainers[EXPLOITER].policy, score, imagination)
