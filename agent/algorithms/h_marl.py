@@ -67,7 +67,7 @@ class HMarl(Learner):
         assert self._game and self.fitted_at is not None
         game, steps, before = self._game, self.fitted_at, self._game.updates
         game.opponents = equilibrium
-        self._exploit(RESPONDER, game, steps, patient, lambda behind: patient or behind > LOST)
+        self._exploit(RESPONDER, game, steps, patient, lambda _, behind: patient or behind > LOST)
         self._improved = steps, 0
         return Improved(policy=self._trainers[RESPONDER].policy.to_bytes(), updates=game.updates - before)
 

@@ -94,15 +94,15 @@ class Learner:
         return math.ceil((self._topology.policy.updates or 0) * max(steps > 0, steps - self._improved[0]) / ROUND)
 
     def _exploit(
-        self, role: str, simulation: Simulation, steps: int, last: bool, rivalled: Callable[[float], bool]
+        self, role: str, simulation: Simulation, steps: int, last: bool, rivalled: Callable[[Score, float], bool]
     ) -> Score:
         """Train a policy. A trained actor can be stuck where a fresh one is not, so one may then compete.
 
-        `rivalled` decides that, from how far the actor has ended behind its best policy.
+        `rivalled` decides that, from the best policy's score and how far the actor has ended behind it.
         """
         trainer, fixed = self._trainer(role, simulation, steps), self._fixed_rounds(steps)
         kept, latest = trainer.exploit(simulation, last, fixed)
-        if not fixed and rivalled(kept.gain_over(latest)):
+        if not fixed and rivalled(kept, kept.gain_over(latest)):
             rival = self._trainer(role, simulation, steps, afresh=True)
             best, _ = rival.exploit(simulation, last, fixed)
             if kept.gain_over(best) > 0:

@@ -128,8 +128,9 @@ class OgMarl(Collector):
         if imagination.is_local:
             self._trainer(EXPLOITER, imagination, steps).practise(imagination, last, fixed)
         else:
+            always, logged = shifting or self._is_exact(imagination), imagination.logged_reward
             kept = self._exploit(
-                EXPLOITER, imagination, steps, last, lambda _: last and (shifting or self._is_exact(imagination))
+                EXPLOITER, imagination, steps, last, lambda best, _: last and (always or best.from_beginnings < logged)
             )
             if last and not fixed:
                 self._refine(kept, imagination)

@@ -59,6 +59,11 @@ class Experience:
             mean, deviation = 0.0, float(np.hypot(mean, deviation))
         self._reward_centre, self._reward_scale = mean, deviation or 1.0
 
+    @property
+    def logged_reward(self) -> float:
+        """Of the average step in the agent's log, as a score would have it."""
+        return float(self._standardised(self._own.reward).mean())
+
     def logged(self, size: int, encoder: Encoder) -> Batch:
         """`size` draws from the agent's own log."""
         kept = self._own[-(self._settings.buffer or len(self._own)) :]

@@ -9,11 +9,12 @@ from agent.control.warm_up import plan_route
 from agent.gossip.team import Team
 from agent.rollout.imagination import Imagination
 from agent.seat import Seat
+from benchmarks.devices import Carriage
 from env_server.adapters.environment import Environment
 from ogmarl.contract.policy import Encoder, Policy
 from ogmarl.usercode.rewards import known_rewards
 from ogmarl.v1.control_pb2 import Meeting
-from tests.support.devices import fitted_team
+from tests.support.devices import fitted_team, log_of
 from tests.support.teams import intricate, topology_of, transitions
 
 
@@ -83,3 +84,14 @@ def test_in_a_rough_model_rollouts_start_at_logged_states_and_training_follows_t
     assert improved.updates == 10 * len(log)
     assert np.isin(learner._imagine(*learner._fitted, 600)._starts(50, -before), before).all()
     assert np.abs(learner.policy(before)[:, 0] - np.tanh(before[:, 0])).mean() < 0.3
+
+
+def test_an_exploiter_that_is_stuck_below_the_logged_steps_gives_way_to_a_fresh_one():
+    def improve_stuck(learner, team):
+        trainer = learner._trainer("exploiter", learner._imagine(*learner._fitted, 1000), 1000)
+        trainer._sac.actor.layers[-1][:] = -1e4  # its tanh is saturated, so it has no gradient
+        trainer.policy = trainer._latest_policy()
+        learner.improve(team, Meeting(attempt="a", steps=1000))
+
+    ((learner, _, _),) = fitted_team([log_of(Carriage(), 6)], improve_stuck, policy={"width": 16})
+    assert Carriage().returns(learner.policy, 5, 50) > -25  # doing nothing costs 79
